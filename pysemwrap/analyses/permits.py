@@ -1,0 +1,42 @@
+"""Which comparisons a level of invariance makes defensible (Gregorich 2006, Table 1)."""
+
+from pysemwrap.errors import listing
+from pysemwrap.model.constraints import Ties, reaches
+from pysemwrap.model.layout import Layout
+
+
+def permissions(level: str | None, layout: Layout) -> dict[str, bool]:
+    """Each kind of comparison, and whether it is defensible."""
+    if layout.spec.second_order:
+        found = {
+            "first-order factor variances and covariances": reaches(level, "metric"),
+            "second-order factor variances": reaches(level, "metric_second"),
+            "first-order factor means": reaches(level, "scalar"),
+            "second-order factor means": reaches(level, "scalar_second"),
+        }
+    else:
+        found = {"factor variances and covariances": reaches(level, "metric"), "factor means": reaches(level, "scalar")}
+    # An ordinal item's expected answer depends on its residual variance too.
+    found["observed means"] = reaches(level, "strict" if layout.ordinal else "scalar")
+    found["observed variances and covariances"] = reaches(level, "strict")
+    return found
+
+
+def untested_factors(ties: Ties) -> list[str]:
+    """Factors tied by one indicator: any bias in it would pass unseen."""
+    return [f for f in ties.unit_anchors if 1 in (len(ties.unit_anchors[f]), len(ties.origin_anchors[f]))]
+
+
+def permits_text(level: str | None, layout: Layout, ties: Ties | None, partial: bool) -> list[str]:
+    found = permissions(level, layout)
+    allowed, barred = ([kind for kind, ok in found.items() if ok == wanted] for wanted in (True, False))
+    if not allowed:
+        return ["No quantitative comparison is defensible at this level."]
+    sentences = [f"Defensible to compare: {'; '.join(allowed)}."]
+    if barred:
+        sentences.append(f"Not defensible: {'; '.join(barred)}.")
+    if partial and found["observed means"]:
+        sentences.append("Compare observed scores only on items whose parameters were not freed.")
+    if ties and (lone := untested_factors(ties)):
+        sentences.append(f"The exception is {listing(map(repr, lone))}, where one invariant item is too few to test invariance.")
+    return sentences

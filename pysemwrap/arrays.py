@@ -1,0 +1,17 @@
+"""The array type, and two operations on stacks of matrices."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def diagonal(matrices: Array) -> Array:
+    return matrices.diagonal(axis1=-2, axis2=-1)
+
+
+def correlation(cov: Array) -> Array:
+    sd = np.sqrt(diagonal(cov))
+    return cov / (sd[..., :, None] * sd[..., None, :])

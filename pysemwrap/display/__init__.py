@@ -1,0 +1,1 @@
+"""Neutral blocks of text, tables and figures, and how terminals and notebooks show them."""

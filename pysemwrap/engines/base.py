@@ -1,0 +1,74 @@
+"""What an engine does: estimate a parameter table on a sample, and scale and invert the result."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pysemwrap.arrays import Array
+from pysemwrap.model.method import Method
+from pysemwrap.model.sample import Sample
+from pysemwrap.model.table import Table
+from pysemwrap.stats.categorical import CategoricalDiscrepancy, CategoricalGroup
+from pysemwrap.stats.normal import NormalDiscrepancy, NormalGroup
+
+Discrepancy = NormalDiscrepancy | CategoricalDiscrepancy
+Unrestricted = NormalGroup | CategoricalGroup
+
+
+@dataclass(frozen=True)
+class Estimate:
+    values: Array  # [group, slot]
+    converged: bool
+    chisq: Array  # [group]
+    trace: float = math.nan
+    trace2: float = math.nan
+    messages: tuple[str, ...] = ()
+
+
+class Session(Protocol):
+    """An engine at work on one sample."""
+
+    @property
+    def discrepancy(self) -> Discrepancy:
+        """Built on the engine's own estimates of the unrestricted model."""
+
+    def fit(self, table: Table, start: Array) -> Estimate: ...
+
+    def trace(self, table: Table, values: Array) -> float:
+        """The scaling trace at values that need not be the table's optimum."""
+
+    def covariance(self, table: Table, values: Array) -> Array:
+        """The estimates' covariance, as [group, slot, slot]."""
+
+
+class Engine(Protocol):
+    name: str
+    waits_outside_python: bool  # if so, threads can run its fits side by side
+
+    def version(self) -> str: ...
+
+    def startup_seconds(self) -> float:
+        """Roughly what one more parallel worker costs before it can fit."""
+
+    def warm_up(self) -> None:
+        """Load what the first fit would have to."""
+
+    def splits_groups(self, n_groups: int) -> bool:
+        """Whether a model without shared parameters is quicker group by group."""
+
+    def interrupt(self, threads: set[int]) -> None:
+        """Stop the fits that these threads are waiting for."""
+
+    def check(self, sample: Sample, method: Method) -> None:
+        """Raise if the engine cannot give the right answer for this job."""
+
+    def open(self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None) -> Session:
+        """`known` holds the groups' unrestricted estimates, if this engine has made them before."""
+
+
+def make_discrepancy(sample: Sample, method: Method, groups: Sequence[Unrestricted]) -> Discrepancy:
+    if method.estimator == "WLSMV":
+        ordinal = [group for group in groups if isinstance(group, CategoricalGroup)]
+        return CategoricalDiscrepancy(ordinal, method, sample.n_categories * sample.n_waves)
+    return NormalDiscrepancy([group for group in groups if isinstance(group, NormalGroup)], method)

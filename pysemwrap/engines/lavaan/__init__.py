@@ -1,0 +1,1 @@
+"""The engine that runs lavaan, through rpy2 in worker processes."""

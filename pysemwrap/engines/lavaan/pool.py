@@ -1,0 +1,151 @@
+"""Keep R workers alive between fits, and lend each to one caller at a time."""
+
+import atexit
+import os
+import pickle
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from pysemwrap.engines.lavaan.locate import Host, find_hosts
+from pysemwrap.errors import EngineUnavailableError, FitError
+
+_OLDEST = (0, 6, 14)
+_REPAIR = "To set up a private R with lavaan, run: pysemwrap install-r"
+
+
+class Worker:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.samples: dict[str, None] = {}  # the keys of the data it holds, oldest first
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the process)
+        self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        try:
+            # Its own session keeps Ctrl-C away from R; the interrupted caller stops it instead.
+            self.process = subprocess.Popen(
+                host.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log,
+                env=host.environment | {"TMPDIR": self._scratch.name}, start_new_session=True,
+            )
+        except OSError as error:
+            raise EngineUnavailableError(f"R does not start: {error}. {_REPAIR}") from None
+        try:
+            reply = self.ask({"action": "version"})
+        except FitError:
+            raise EngineUnavailableError(f"R does not start: {self._last_words}. {_REPAIR}") from None
+        self.version = reply.get("version", ["0"])[0]
+        if release(self.version) < _OLDEST:
+            self.stop()
+            problem = reply["error"][0] if "error" in reply else f"version {self.version} is older than 0.6-14"
+            raise EngineUnavailableError(f"R runs, but lavaan does not: {problem}. {_REPAIR}")
+
+    def ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        assert self.process.stdin and self.process.stdout
+        try:
+            pickle.dump(request, self.process.stdin, protocol=4)
+            self.process.stdin.flush()
+            return pickle.load(self.process.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            self.stop()
+            raise FitError(f"The R process stopped during a fit ({self._last_words}). The next call starts a new "
+                           "one; if it stops again, run `pysemwrap doctor` or use engine='semopy'.") from None
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        with suppress(OSError, ValueError):
+            self._last_words = f"exit code {self.process.returncode}"
+            self._log.seek(0)
+            self._last_words = (self._log.read().decode(errors="replace").strip().splitlines() or [self._last_words])[-1]
+        for stream in (self._log, self.process.stdin, self.process.stdout):
+            with suppress(OSError):
+                if stream:
+                    stream.close()
+        self._scratch.cleanup()
+
+
+def release(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.replace("-", ".").split("."))
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._reset()
+        atexit.register(self.stop)
+        if hasattr(os, "register_at_fork"):  # a child must not talk to its parent's workers
+            os.register_at_fork(after_in_child=self._disown)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._seats = threading.Semaphore(os.cpu_count() or 1)
+        self.idle: list[Worker] = []
+        self.busy: dict[Worker, int] = {}  # with the thread that has it
+        self.first: Worker | None = None
+
+    def _disown(self) -> None:
+        for worker in [*self.idle, *self.busy]:
+            worker._scratch._finalizer.detach()  # type: ignore[attr-defined]
+        self._reset()
+
+    @contextmanager
+    def borrow(self, key: str = "") -> Iterator[Worker]:
+        """An idle worker, preferably one that holds the data `key`, or else a new one."""
+        with self._seats:
+            with self._lock:
+                for dead in [w for w in self.idle if w.process.poll() is not None]:
+                    self.idle.remove(dead)
+                    dead.stop()
+                worker = max(self.idle, key=lambda w: key in w.samples, default=None)
+                if worker:
+                    self.idle.remove(worker)
+            worker = worker or self._start()
+            self.busy[worker] = threading.get_ident()
+            try:
+                yield worker
+            finally:
+                with self._lock:
+                    del self.busy[worker]
+                    if worker.process.poll() is None:
+                        self.idle.append(worker)
+
+    def _start(self) -> Worker:
+        # Every worker of a process runs the same lavaan, or one ladder could mix versions.
+        failure = EngineUnavailableError(f"The lavaan engine needs R, lavaan and rpy2, which were not found. {_REPAIR}")
+        for host in [self.first.host] if self.first else find_hosts():
+            try:
+                worker = Worker(host)
+            except EngineUnavailableError as error:
+                failure = error
+            else:
+                self.first = self.first or worker
+                return worker
+        raise failure
+
+    def version(self) -> str:
+        if self.first is None:
+            with self.borrow():
+                pass
+        assert self.first is not None
+        return self.first.version
+
+    def interrupt(self, threads: set[int]) -> None:
+        """Stop the fits that these threads are waiting for."""
+        for worker, thread in list(self.busy.items()):
+            if thread in threads:
+                worker.process.kill()
+
+    def stop(self) -> None:
+        for worker in list(self.busy):
+            worker.process.kill()
+        with self._lock:
+            idle, self.idle, self.first = self.idle, [], None
+        for worker in idle:
+            worker.stop()
+
+
+POOL = Pool()

@@ -1,0 +1,108 @@
+"""The semopy engine: joint estimation, scaling and standard errors, block by block."""
+
+import math
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
+from importlib.metadata import version
+
+import numpy as np
+
+from pysemwrap.arrays import Array
+from pysemwrap.engines.base import Discrepancy, Estimate, Unrestricted, make_discrepancy
+from pysemwrap.engines.semopy.implied import implied_by_semopy, model_class
+from pysemwrap.engines.semopy.optimiser import minimise
+from pysemwrap.engines.semopy.polychoric import estimate_categorical
+from pysemwrap.engines.semopy.unrestricted import estimate_normal
+from pysemwrap.errors import OptionError
+from pysemwrap.model.layout import Layout
+from pysemwrap.model.method import Method
+from pysemwrap.model.sample import Sample
+from pysemwrap.model.table import Table
+from pysemwrap.stats.blocks import Inverse
+from pysemwrap.stats.categorical import CategoricalPoint
+from pysemwrap.stats.discrepancy import At, Point
+from pysemwrap.stats.normal import NormalPoint
+
+
+class SemopyEngine:
+    name = "semopy"
+    waits_outside_python = False
+
+    def version(self) -> str:
+        return _installed_version()
+
+    def startup_seconds(self) -> float:
+        return 2.5  # importing semopy in a new process
+
+    def warm_up(self) -> None:
+        model_class()
+
+    def splits_groups(self, n_groups: int) -> bool:
+        return False
+
+    def interrupt(self, threads: set[int]) -> None:
+        """Its fits never run on helper threads."""
+
+    def check(self, sample: Sample, method: Method) -> None:
+        if sample.categories and not all(sample.n_categories):
+            raise OptionError("The semopy engine cannot mix ordinal and continuous items. Use engine='lavaan' "
+                              "(run `pysemwrap install-r` first), or treat all items alike.")
+
+    def open(self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None) -> "SemopySession":
+        return SemopySession(sample, method, known)
+
+
+@cache
+def _installed_version() -> str:
+    return version("semopy")
+
+
+class SemopySession:
+    def __init__(self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None) -> None:
+        self.sample, self.method, self._known = sample, method, known
+
+    @cached_property
+    def discrepancy(self) -> Discrepancy:
+        sample, method = self.sample, self.method
+        groups = self._known or [
+            estimate_categorical(group, sample.n_categories * sample.n_waves) if sample.categories else estimate_normal(group, method)
+            for group in sample.groups
+        ]
+        return make_discrepancy(sample, method, groups)
+
+    def _point(self, layout: Layout, values: Array) -> Point:
+        return self.discrepancy.at(At(layout, values, implied_by_semopy(layout, values)))
+
+    def fit(self, table: Table, start: Array) -> Estimate:
+        try:
+            with np.errstate(all="ignore"):
+                values, point, converged = minimise(table, start, partial(self._point, table.layout), self.sample.sizes.sum())
+                traces = self._traces(table, point) if converged and self.method.scaled else ()
+        except np.linalg.LinAlgError:
+            return Estimate(start, False, np.full(table.n_groups, np.nan))
+        return Estimate(values, converged, point.chisq, *traces)
+
+    def trace(self, table: Table, values: Array) -> float:
+        return self._traces(table, self._point(table.layout, values))[0]
+
+    def covariance(self, table: Table, values: Array) -> Array:
+        point = self._point(table.layout, values)
+        inverse = Inverse(table, point.bread())
+        return inverse.sandwich(point.meat()) if self.method.scaled else inverse.blocks
+
+    def _traces(self, table: Table, point: Point) -> tuple[float, float]:
+        """tr(U Gamma), and for the scaled-and-shifted test tr(U Gamma U Gamma)."""
+        inverse, meat = Inverse(table, point.bread()), point.meat()
+        if isinstance(point, NormalPoint):
+            groups = zip(point.data.groups, point.model.cov, strict=True)
+            total = sum(g.trace_at(cov) if self.method.estimator == "MLM" else g.trace for g, cov in groups)
+            return total - inverse.trace(meat), math.nan
+        assert isinstance(point, CategoricalPoint)
+        total, squares, twice = 0.0, 0.0, []
+        for group, weight, weighted in zip(point.data.groups, point.data.weight, point.weighted, strict=True):
+            total += weight @ group.gamma.diagonal()
+            squares += weight @ group.gamma**2 @ weight
+            spread = group.gamma @ weighted
+            twice.append(group.group.n * (spread.T * weight) @ spread)
+        second = squares - 2 * inverse.trace(np.array(twice)) + (inverse.sandwich(meat) * meat).sum()
+        return total - inverse.trace(meat), float(second)

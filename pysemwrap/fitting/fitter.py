@@ -1,0 +1,181 @@
+"""Fit one model to one sample under any constraints, remembering every solution."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pysemwrap.arrays import Array, diagonal
+from pysemwrap.engines.base import Discrepancy, Engine, Unrestricted
+from pysemwrap.fitting.parallel import Workers, run_tasks
+from pysemwrap.fitting.plan import Plan
+from pysemwrap.fitting.solution import Solution, failed, is_admissible, join, likely_cause
+from pysemwrap.model.constraints import Constraints, ties_of
+from pysemwrap.model.layout import COVARIANCE, INTERCEPT, THRESHOLD
+from pysemwrap.model.matrices import implied_moments
+from pysemwrap.model.method import Method
+from pysemwrap.model.parser import Parameter
+from pysemwrap.model.sample import Sample
+from pysemwrap.model.starts import constrained_start, jittered, moment_start
+from pysemwrap.model.table import Table
+from pysemwrap.stats.blocks import Inverse
+from pysemwrap.stats.discrepancy import At, Point
+from pysemwrap.stats.indices import Statistic
+
+CONFIGURAL = Constraints()
+_ALONE = Workers(jobs=1)
+
+
+class Fitter:
+    def __init__(
+        self, plan: Plan, sample: Sample, method: Method, engine: Engine, workers: Workers = _ALONE,
+        known: Sequence[Unrestricted] | None = None, start: Array | None = None,
+    ) -> None:
+        """`known` reuses unrestricted estimates; `start` replaces the usual configural start."""
+        self.plan, self.sample, self.method, self.engine, self.workers = plan, sample, method, engine, workers
+        self.session = engine.open(sample, method, known)
+        self.n_groups = len(sample.groups)
+        self.by_group = engine.splits_groups(self.n_groups)
+        self._start = start
+        self._solutions: dict[frozenset[Parameter] | None, Solution] = {}  # None is the baseline
+        self._points: dict[Solution, Point] = {}
+        self.corrected: dict[Solution, Statistic] = {}  # FIML-C statistics, kept by `measures`
+        self._alone: dict[int, Fitter] = {}
+        self._seconds = 0.0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"workers": _ALONE, "_points": {}}
+
+    @property
+    def discrepancy(self) -> Discrepancy:
+        return self.session.discrepancy
+
+    def alone(self, group: int) -> "Fitter":
+        """One group by itself."""
+        if self.n_groups == 1:
+            return self
+        if group not in self._alone:
+            self._alone[group] = self._subset([group])
+        return self._alone[group]
+
+    def among(self, groups: Sequence[int]) -> "Fitter":
+        """Some of the groups; their configural and baseline fits come from `alone`."""
+        subset = self._subset(groups)
+        subset._alone, subset.by_group = {i: self.alone(g) for i, g in enumerate(groups)}, True
+        return subset
+
+    def _subset(self, groups: Sequence[int]) -> "Fitter":
+        sample = self.sample.with_groups([self.sample.groups[g] for g in groups])
+        known = [self.discrepancy.groups[g] for g in groups]
+        return Fitter(self.plan, sample, self.method, self.engine, known=known, start=None if self._start is None else self._start[list(groups)])
+
+    def solve(self, constraints: Constraints | None = CONFIGURAL) -> Solution:
+        """None stands for the baseline model."""
+        key = None if constraints is None else ties_of(self.plan.inner, constraints).held
+        if key not in self._solutions:
+            self._solutions[key] = self._solve(constraints)
+        return self._solutions[key]
+
+    def solve_all(self, wanted: Sequence[Constraints | None], label: str) -> list[Solution]:
+        """Each model starts from the configural solution, so the order they finish in cannot matter."""
+        began = time.perf_counter()
+        self.discrepancy  # noqa: B018 (a second R worker would have to repeat this step)
+        preparation = time.perf_counter() - began
+        self.solve()
+        pays = self.engine.waits_outside_python and preparation < self._seconds * len(wanted) / 2
+        workers = Workers(self.workers.jobs) if pays else _ALONE
+        return run_tasks(Fitter.solve, self, wanted, workers, self.engine, label, self._seconds)
+
+    def point(self, solution: Solution) -> Point:
+        if solution not in self._points:
+            self._points[solution] = self._point_at(solution.table, solution.values)
+        return self._points[solution]
+
+    def covariance(self, table: Table, values: Array) -> Array:
+        if table.ties.held or not self.by_group:
+            return self.session.covariance(table, values)
+        single = self.plan.table(1, CONFIGURAL, "variance")
+        return np.concatenate([self.alone(g).covariance(single, values[[g]]) for g in range(self.n_groups)])
+
+    def _point_at(self, table: Table, values: Array) -> Point:
+        return self.discrepancy.at(At(table.layout, values, implied_moments(table.layout, values)))
+
+    def _solve(self, constraints: Constraints | None) -> Solution:
+        plan = self.plan.null if constraints is None else self.plan
+        table = plan.table(self.n_groups, constraints or CONFIGURAL)
+        if table.df < 0:
+            return failed(table, f"the model is not identified: it has {-table.df} more parameters than the data have "
+                          "statistics. Give each factor three items or more.")
+        if constraints is None and not self.method.scaled and self.method.missing != "fiml":
+            values = self._baseline_start(table)  # which is the solution
+            chisq = self._point_at(table, values).chisq
+            return Solution(table, values, chisq, Statistic(float(chisq.sum()), table.df))
+        separable = not table.ties.held and self.n_groups > 1
+        if not (separable and self.by_group):
+            solution = self._best(table, constraints, patient=not separable)
+            if not separable or (not solution.failure and is_admissible(table.layout, solution.values)):
+                return solution
+        # Alone, a difficult group gets further starts without holding up the others.
+        workers = Workers(self.workers.jobs) if self.engine.waits_outside_python else _ALONE
+        singles = [self.alone(g) for g in range(self.n_groups)]
+        parts = run_tasks(_solve_alone, constraints, singles, workers, self.engine, "Fitting each group")
+        self._seconds = max(self._seconds, sum(single._seconds for single in singles))
+        return join(table, parts, self.sample.labels)
+
+    def _best(self, table: Table, constraints: Constraints | None, patient: bool) -> Solution:
+        """The first admissible solution among the attempts, or else the one that fits best."""
+        found: list[Solution] = []
+        for attempt, start in self._attempts(table, constraints):
+            found.append(self._attempt(attempt, start))
+            good = [solution for solution in found if not solution.failure]
+            if not patient or len(good) == 3 or (not found[-1].failure and is_admissible(table.layout, found[-1].values)):
+                break
+        # Within rounding, the later solution wins: it is the admissible one, if any is.
+        return min(reversed(good), key=lambda s: round(s.statistic.chisq, 3)) if good else found[0]
+
+    def _attempts(self, table: Table, constraints: Constraints | None) -> Iterator[tuple[Table, Array]]:
+        if constraints is None:
+            yield table, self._baseline_start(table)
+            return
+        configural, sizes = self.plan.table(self.n_groups, CONFIGURAL), self.sample.sizes
+        if table.ties.held and not (own := self.solve()).failure:
+            yield table, constrained_start(table, configural, own.values, sizes)
+        data = self.discrepancy
+        rough = moment_start(table.layout, data.mean, data.cov, data.thresholds) if self._start is None else self._start
+        yield table, constrained_start(table, configural, rough, sizes)
+        # A marker also lets a factor's variance turn negative, as it may in lavaan.
+        by_marker = self.plan.table(self.n_groups, constraints, "strongest")
+        yield by_marker, constrained_start(by_marker, configural, rough, sizes)
+        for seed, attempt in enumerate((table, self.plan.table(self.n_groups, constraints, "marker"))):
+            yield attempt, constrained_start(attempt, configural, jittered(table.layout, rough, seed), sizes)
+
+    def _attempt(self, table: Table, start: Array) -> Solution:
+        began = time.perf_counter()
+        estimate = self.session.fit(table, start)
+        self._seconds = time.perf_counter() - began
+        try:
+            with np.errstate(all="ignore"):
+                point = self._point_at(table, estimate.values)
+                singular = bool(table.n_ids) and Inverse(table, point.information()).is_singular()
+        except np.linalg.LinAlgError:
+            singular = estimate.converged
+        else:
+            if estimate.converged and not singular:
+                statistic = Statistic(max(float(estimate.chisq.sum()), 0.0), table.df, estimate.trace, estimate.trace2)
+                solution = Solution(table, estimate.values, estimate.chisq, statistic if table.df else replace(statistic, trace=0.0), messages=estimate.messages)
+                self._points[solution] = point
+                return solution
+        return failed(table, likely_cause(table.layout, estimate.values, singular), estimate.messages)
+
+    def _baseline_start(self, table: Table) -> Array:
+        data, layout = self.discrepancy, table.layout
+        values = np.where(layout.kind == INTERCEPT, data.mean[:, layout.row], 0.0)
+        values += np.where(layout.kind == COVARIANCE, diagonal(data.cov)[:, layout.row], 0.0)
+        values[:, layout.of_kind[THRESHOLD]] = data.thresholds
+        return values
+
+
+def _solve_alone(constraints: Constraints | None, single: Fitter) -> Solution:
+    return single.solve(constraints)

@@ -1,0 +1,49 @@
+"""What every analysis starts from: a fitter, and the Fits made with it."""
+
+from pysemwrap.errors import OptionError
+from pysemwrap.fitting.comparison import Comparison, compare
+from pysemwrap.fitting.context import Context
+from pysemwrap.fitting.fit import Fit, make_fit
+from pysemwrap.fitting.fitter import Fitter
+from pysemwrap.model.constraints import Constraints
+
+
+class Job:
+    def __init__(self, fitter: Fitter, identification: str = "marker", notes: tuple[str, ...] = ()) -> None:
+        self.fitter, self.sample, self.layout = fitter, fitter.sample, fitter.plan.layout
+        self.spec = self.layout.spec
+        sample = self.sample
+        self.context = Context(
+            fitter.engine.name, fitter.engine.version(), fitter.method, identification, sample.group_name,
+            tuple(sample.labels), tuple(g.n for g in sample.groups), tuple(g.dropped for g in sample.groups),
+            sample.unlabelled, sample.waves, tuple(sample.cells),
+            ("sampling weights",) * sample.weighted + ("cluster-robust",) * sample.clustered, notes,
+        )
+        self._fits: dict[Constraints, Fit] = {}
+        self._comparisons: dict[tuple[Constraints, Constraints], Comparison] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_fits": {}}  # pickling them would compute their standard errors
+
+    def fit(self, constraints: Constraints) -> Fit:
+        if constraints not in self._fits:
+            self._fits[constraints] = make_fit(self.fitter, constraints, self.context)
+        return self._fits[constraints]
+
+    def compare(self, loose: Constraints, tight: Constraints) -> Comparison:
+        if (loose, tight) not in self._comparisons:
+            self._comparisons[loose, tight] = compare(self.fit(loose), self.fit(tight))
+        return self._comparisons[loose, tight]
+
+    def own(self, fit: object, purpose: str) -> Fit:
+        """This job's Fit for the same constraints, after checking that `fit` is of this model and data."""
+        if not isinstance(fit, Fit):
+            raise OptionError(f"{purpose} takes a Fit, such as study.fit('scalar') or search.fit.")
+        theirs = fit._estimates
+        if theirs.fitter is not self.fitter:
+            same_method = fit.context.method == self.context.method
+            if theirs.layout.spec != self.spec or theirs.fingerprint != self.sample.fingerprint or not same_method:
+                raise OptionError(f"{purpose} got a Fit of another model, estimator or data set. Use one from this Study.")
+        mine = self.fit(theirs.constraints)
+        mine.require_success(purpose)
+        return mine

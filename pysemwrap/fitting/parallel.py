@@ -1,0 +1,157 @@
+"""Run many independent tasks on the local cores or on a user's executor."""
+
+import math
+import pickle
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, as_completed
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from pysemwrap.engines.base import Engine
+from pysemwrap.io.progress import progress
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+_BATCHES = 48  # for an executor; each carries the shared data once
+_BATCH_SECONDS = 0.4  # for a local helper process
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int | None = None
+    executor: Executor | None = None
+
+    @property
+    def count(self) -> int:
+        return self.jobs or _cores()
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count  # respects the limits of containers and schedulers
+
+    return int(cpu_count())
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    return _blas().limit(limits=1, user_api="blas")
+
+
+def run_tasks(
+    function: Callable[[Any, Item], Output],
+    shared: object,
+    items: Sequence[Item],
+    workers: Workers,
+    engine: Engine,
+    label: str,
+    seconds_each: float = 0.0,
+) -> list[Output]:
+    """`function(shared, item)` for each item, in order. Results never depend on who ran them."""
+    with progress(label, len(items)) as advance, one_blas_thread():
+        if workers.executor is not None:
+            return _on_executor(workers.executor, function, shared, items, advance)
+        return _Crew(function, shared, items, engine, advance).run(workers, seconds_each)
+
+
+def _run_batch(payload: bytes, items: Sequence[Any]) -> list[Any]:
+    function, shared = pickle.loads(payload)
+    with one_blas_thread():
+        return [function(shared, item) for item in items]
+
+
+def _on_executor(executor: Executor, function: Callable[[Any, Any], Any], shared: object, items: Sequence[Any], advance: Callable[[int], None]) -> list[Any]:
+    payload, size = pickle.dumps((function, shared)), max(1, math.ceil(len(items) / _BATCHES))
+    futures = {executor.submit(_run_batch, payload, items[low : low + size]): low for low in range(0, len(items), size)}
+    results: list[Any] = [None] * len(items)
+    try:
+        for future in as_completed(futures):
+            part = slice(futures[future], futures[future] + size)
+            # A batch lost with its worker is run here; a real error then shows itself.
+            lost = future.cancelled() or future.exception() is not None
+            results[part] = [function(shared, item) for item in items[part]] if lost else future.result()
+            advance(len(items[part]))
+    finally:
+        for future in futures:
+            future.cancel()
+    return results
+
+
+class _Crew:
+    """The calling thread starts at once; helpers join if the work left pays for starting them."""
+
+    def __init__(self, function: Callable[[Any, Any], Any], shared: object, items: Sequence[Any], engine: Engine, advance: Callable[[int], None]) -> None:
+        self.function, self.shared, self.items, self.engine, self.advance = function, shared, items, engine, advance
+        self.waiting = deque(range(len(items)))
+        self.results: list[Any] = [None] * len(items)
+        self.changed = threading.Condition()
+        self.working: set[int] = set()  # the helper threads that hold a batch
+        self.seconds_each = 0.0
+
+    def run(self, workers: Workers, seconds_each: float) -> list[Any]:
+        self.seconds_each, helped, times = seconds_each, False, []
+        try:
+            while True:
+                if not helped and len(self.waiting) > 1 and self.seconds_each * len(self.waiting) > 1.5 * self.engine.startup_seconds() + 0.05:
+                    helped = True
+                    for _ in range(min(workers.count, len(self.waiting)) - 1):
+                        threading.Thread(target=self._help, args=(workers.count - 1,), daemon=True).start()
+                with self.changed:
+                    self.changed.wait_for(lambda: self.waiting or not self.working)
+                    if not self.waiting:
+                        return self.results
+                    position = self.waiting.popleft()
+                began = time.perf_counter()
+                self.results[position] = self.function(self.shared, self.items[position])
+                times.append(time.perf_counter() - began)
+                self.seconds_each = (sum(times) - times[0]) / (len(times) - 1) if len(times) > 1 else seconds_each
+                self.advance(1)
+        finally:
+            with self.changed:
+                self.waiting.clear()
+                self.engine.interrupt(self.working)
+
+    def _help(self, helpers: int) -> None:
+        """Whatever goes wrong here, the batch goes back, and the calling thread meets the error itself."""
+        batch: list[int] = []
+        try:
+            run = self._runner(helpers)
+            while batch := self._take(helpers):
+                for position, result in zip(batch, run([self.items[i] for i in batch]), strict=True):
+                    self.results[position] = result
+                self.advance(len(batch))
+        except Exception:
+            with self.changed:
+                self.waiting.extend(batch)
+                self.working.discard(threading.get_ident())
+                self.changed.notify_all()
+
+    def _take(self, helpers: int) -> list[int]:
+        with self.changed:
+            size = 1 if self.engine.waits_outside_python else min(_BATCH_SECONDS / self.seconds_each, len(self.waiting) / (helpers + 2))
+            batch = [self.waiting.popleft() for _ in range(min(len(self.waiting), math.ceil(size)))]
+            (self.working.add if batch else self.working.discard)(threading.get_ident())
+            self.changed.notify_all()
+        return batch
+
+    def _runner(self, helpers: int) -> Callable[[list[Any]], list[Any]]:
+        if self.engine.waits_outside_python:
+            return lambda items: [self.function(self.shared, item) for item in items]
+        from joblib.externals.loky import get_reusable_executor
+
+        pool = get_reusable_executor(max_workers=helpers, timeout=60)
+        pool.submit(self.engine.warm_up).result()
+        payload = pickle.dumps((self.function, self.shared))
+        return lambda items: pool.submit(_run_batch, payload, items).result()

@@ -1,0 +1,80 @@
+"""CSV and TSV as people save them. The first lines settle the dialect; pandas reads the rest."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from itertools import islice
+
+import pandas as pd
+
+from pysemwrap.errors import FileError
+from pysemwrap.io.cells import GAP_WORDS, NUMBER, header_row, uses_decimal_comma
+from pysemwrap.io.files import PathLike, read_text
+
+_LINES_INSPECTED = 300
+
+
+def read_delimited(path: PathLike) -> pd.DataFrame:
+    text = read_text(path)
+    lines = list(islice(io.StringIO(text[:2_000_000], newline=""), _LINES_INSPECTED))
+    try:
+        separator = max(",;\t|", key=lambda mark: _regularity(lines, mark))
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        parsed = [(row, reader.line_num) for row in reader]
+        rows = [row for row, _ in parsed]
+        if not any(len(row) > 1 for row in rows):
+            raise FileError(f"{str(path)!r} holds no table. Separate its columns by commas, semicolons or tabs.")
+        top = header_row(rows)
+        names = rows[top]
+        body = text[sum(map(len, lines[: parsed[top][1]])) :].encode()
+        del text
+        frame = _parse(body, separator, len(names), rows[top + 1 :])
+    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        detail = re.sub(r"line (\d+)", r"line \1 below the header", str(error).split("C error:")[-1].strip())
+        raise FileError(f"{str(path)!r} is not a regular table: {detail}. Every row needs as many "
+                        "fields as the header, with quotes around text that holds the separator.") from None
+    frame.columns = names
+    return frame
+
+
+def _regularity(lines: list[str], separator: str) -> tuple[bool, int]:
+    """Whether a header splits as the rows do, and how many cells such rows have."""
+    rows = list(csv.reader(lines, delimiter=separator))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return False, 0
+    width, count = widths.most_common(1)[0]
+    # Decimal commas split rows regularly too, but leave other separators inside the cells.
+    clean = not any(re.search("[;\t].*[;\t]|^[-0-9]+[;\t]", cell) for cell in rows[-1])
+    return clean, width * count
+
+
+def _parse(body: bytes, separator: str, width: int, first_rows: list[list[str]]) -> pd.DataFrame:
+    columns = [{row[i].strip() for row in first_rows if len(row) > i} - set(GAP_WORDS) for i in range(width)]
+    numeric = [bool(cells) and all(map(NUMBER.fullmatch, cells)) for cells in columns]
+    padded = {i: str for i, cells in enumerate(columns) if any(re.fullmatch("0[0-9]+", c) for c in cells)}
+    measured = set().union(*(cells for cells, is_number in zip(columns, numeric, strict=True) if is_number))
+
+    def read(gaps_in: list[bool]) -> pd.DataFrame:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            return pd.read_csv(
+                io.BytesIO(body),
+                sep=separator,
+                header=None,
+                names=range(width),
+                index_col=False,
+                dtype=padded,  # 01 and 1 may be two labels
+                decimal="," if separator != "," and uses_decimal_comma(measured) else ".",
+                skipinitialspace=True,
+                keep_default_na=False,
+                # Among words, NA is Namibia; among numbers it is a gap.
+                na_values={i: list(GAP_WORDS) if gaps else [""] for i, gaps in enumerate(gaps_in)},
+            )
+
+    frame = read(numeric)
+    stayed = [was and pd.api.types.is_numeric_dtype(frame[i]) for i, was in enumerate(numeric)]
+    return frame if stayed == numeric else read(stayed)

@@ -1,0 +1,1 @@
+"""The model, the sample, the constraints and the parameter table built from them."""

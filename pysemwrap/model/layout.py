@@ -1,0 +1,138 @@
+"""The parameters of one group as numbered slots, which every group of a table shares.
+
+Variables are numbered items first, wave by wave, then factors, wave by wave. A *cell* is one
+group at one wave; invariance holds parameters equal across cells.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from pysemwrap.arrays import Array
+from pysemwrap.errors import ModelError
+from pysemwrap.model.parser import Parameter
+from pysemwrap.model.spec import Spec
+
+LOADING, COVARIANCE, INTERCEPT, THRESHOLD = range(4)
+_KINDS = {"=~": LOADING, "~~": COVARIANCE, "~1": INTERCEPT, "|": THRESHOLD}
+
+
+class Slot(NamedTuple):
+    parameter: Parameter
+    role: str
+    wave: int
+    rhs_wave: int
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """`kind`, `row` and `col` place each slot in the model's matrices; a loading runs col to row."""
+
+    spec: Spec
+    n_waves: int
+    categories: tuple[int, ...]  # per item; 0 for a continuous one
+    slots: tuple[Slot, ...]
+    kind: Array
+    row: Array
+    col: Array
+    fixed: Array  # NaN where the model leaves the slot free
+
+    @property
+    def n_observed(self) -> int:
+        return len(self.spec.items) * self.n_waves
+
+    @property
+    def n_variables(self) -> int:
+        return self.n_observed + len(self.spec.factors) * self.n_waves
+
+    @cached_property
+    def has_means(self) -> bool:
+        return bool((self.kind == INTERCEPT).any())
+
+    @cached_property
+    def ordinal(self) -> dict[str, int]:
+        """The number of categories of each ordinal item."""
+        return {item: n for item, n in zip(self.spec.items, self.categories, strict=True) if n}
+
+    @cached_property
+    def variables(self) -> dict[str, Array]:
+        """The numbers of an item's or a factor's variables, one per wave."""
+        return _number_variables(self.spec, self.n_waves)
+
+    @cached_property
+    def where(self) -> dict[Parameter, Array]:
+        """The slots of each parameter, one per wave. Covariances between waves are left out."""
+        found: dict[Parameter, list[int]] = {}
+        for index, slot in enumerate(self.slots):
+            if slot.role != "lagged":
+                found.setdefault(slot.parameter, []).append(index)
+        return {parameter: np.array(indices) for parameter, indices in found.items()}
+
+    @cached_property
+    def roles(self) -> dict[Parameter, str]:
+        return {p: self.slots[indices[0]].role for p, indices in self.where.items()}
+
+    @cached_property
+    def of_kind(self) -> tuple[Array, ...]:
+        return tuple(np.flatnonzero(self.kind == kind) for kind in range(4))
+
+    @property
+    def n_moments(self) -> int:
+        """The sample statistics that one group supplies."""
+        p = self.n_observed
+        single = sum(n - 1 if n else 1 + self.has_means for n in self.categories)
+        return p * (p - 1) // 2 + single * self.n_waves
+
+    def thresholds(self, item: str) -> list[Parameter]:
+        return [Parameter(item, "|", f"t{t}") for t in range(1, self.ordinal.get(item, 0))]
+
+
+def make_layout(spec: Spec, n_waves: int, categories: tuple[int, ...], means: bool) -> Layout:
+    for item, n in zip(spec.items, categories, strict=True):
+        if n and {Parameter(item, "~~", item), Parameter(item, "~1")} & set(spec.fixed):
+            raise ModelError(f"The residual variance and intercept of ordinal item {item!r} follow from the level, "
+                             "so they cannot be fixed, nor can it be a factor's only item.")
+    within = _within_wave(spec, categories, means)
+    # lavaan numbers its variables by their first loading, so the loadings come first.
+    slots = [Slot(p, role, w, w) for w in range(n_waves) for p, role in within if p.op == "=~"]
+    slots += [Slot(p, role, w, w) for w in range(n_waves) for p, role in within if p.op != "=~"]
+    slots += [Slot(p, "lagged", w, v) for w, v in combinations(range(n_waves), 2) for p in _between_waves(spec)]
+    number = _number_variables(spec, n_waves)
+    lhs = np.array([number[s.parameter.lhs][s.wave] for s in slots])
+    rhs = np.array([number[s.parameter.rhs if s.parameter.op in ("=~", "~~") else s.parameter.lhs][s.rhs_wave] for s in slots])
+    kind = np.array([_KINDS[s.parameter.op] for s in slots])
+    fixed = np.array([np.nan if s.role == "lagged" else spec.fixed.get(s.parameter, np.nan) for s in slots])
+    row, col = np.where(kind == LOADING, rhs, lhs), np.where(kind == LOADING, lhs, rhs)
+    return Layout(spec, n_waves, categories, tuple(slots), kind, row, col, fixed)
+
+
+def _number_variables(spec: Spec, n_waves: int) -> dict[str, Array]:
+    waves, p, m = np.arange(n_waves), len(spec.items), len(spec.factors)
+    items = {item: waves * p + i for i, item in enumerate(spec.items)}
+    return items | {f: n_waves * p + waves * m + i for i, f in enumerate(spec.factors)}
+
+
+def _within_wave(spec: Spec, categories: tuple[int, ...], means: bool) -> list[tuple[Parameter, str]]:
+    found = [(p, "second_loadings" if p.rhs in spec.factors else "loadings") for p in spec.loadings]
+    for item, n in zip(spec.items, categories, strict=True):
+        found += [(Parameter(item, "|", f"t{t}"), "thresholds") for t in range(1, n)]
+    found += [(Parameter(item, "~~", item), "residuals") for item in spec.items]
+    found += [(Parameter(factor, "~~", factor), "variances") for factor in spec.factors]
+    found += [(p, "covariances" if p.lhs in spec.factors else "residual_covariances") for p in spec.covariances]
+    if means:
+        found += [(Parameter(item, "~1"), "intercepts") for item in spec.items]
+        found += [(Parameter(f, "~1"), "second_intercepts" if spec.parents[f] else "means") for f in spec.factors]
+    return found
+
+
+def _between_waves(spec: Spec) -> list[Parameter]:
+    """Every variable covaries with itself over time, and with the factors it covaries with."""
+    if not spec.factors:
+        return []
+    own = [Parameter(name, "~~", name) for name in spec.items + spec.factors]
+    related = [p for p in spec.covariances if p.lhs in spec.factors]
+    kept = [p for p in own + related if spec.fixed.get(p) != 0]
+    return kept + [Parameter(p.rhs, "~~", p.lhs) for p in kept if p.lhs != p.rhs]

@@ -1,0 +1,133 @@
+"""Starting values: from the sample's moments, or from an engine's own looser solution."""
+
+import numpy as np
+
+from pysemwrap.arrays import Array, correlation, diagonal
+from pysemwrap.model.layout import COVARIANCE, INTERCEPT, LOADING, THRESHOLD, Layout
+from pysemwrap.model.matrices import intercept_vector, loading_matrix
+from pysemwrap.model.parser import Parameter
+from pysemwrap.model.table import Table
+from pysemwrap.model.units import identify, transform
+
+
+def moment_start(layout: Layout, mean: Array, cov: Array, thresholds: Array) -> Array:
+    """A rough configural solution from principal axes; every factor has variance 1."""
+    spec, p = layout.spec, layout.n_observed
+    size = layout.n_variables
+    related = np.tile(np.eye(size), (len(cov), 1, 1))
+    related[:, :p, :p] = correlation(cov)
+    loadings = np.zeros_like(related)
+    first_order = [f for f in spec.factors if f not in spec.second_order]
+    _add_axes(layout, related, loadings, first_order)
+    related[:, p:, p:] = _factor_correlations(related[:, :p, :p], loadings[:, :p, p:])
+    _add_axes(layout, related, loadings, list(spec.second_order))
+
+    residual = np.zeros_like(related)
+    top = np.concatenate([layout.variables[f] for f in spec.factors if not spec.parents[f]] or [[]]).astype(int)
+    residual[:, top[:, None], top] = related[:, top[:, None], top]
+    residual[:, np.arange(size), np.arange(size)] = np.maximum(1 - (loadings**2).sum(-1), 0.15)
+
+    values = np.where(layout.kind == LOADING, loadings[:, layout.row, layout.col], 0.0)
+    values += np.where(layout.kind == COVARIANCE, residual[:, layout.row, layout.col], 0.0)
+    values[:, layout.of_kind[THRESHOLD]] = thresholds
+    ordinal = np.tile(layout.categories, layout.n_waves) > 0
+    scale, shift = np.ones((len(cov), size)), np.zeros((len(cov), size))
+    scale[:, :p] = np.where(ordinal, diagonal(residual)[:, :p] ** -0.5, np.sqrt(diagonal(cov)))
+    shift[:, :p] = np.where(ordinal, 0.0, mean)
+    return transform(layout, values, scale, shift)
+
+
+def _add_axes(layout: Layout, related: Array, loadings: Array, factors: list[str]) -> None:
+    spec = layout.spec
+    for factor in sorted(factors, key=lambda f: -len(spec.indicators[f])):
+        names = spec.indicators[factor]
+        general = [f for f in factors if set(names) < set(spec.indicators[f])]
+        share = np.array([len(set(spec.parents[i]) - set(general)) for i in names])
+        for wave, column in enumerate(layout.variables[factor]):
+            rows = np.array([layout.variables[i][wave] for i in names])
+            block = related[:, rows[:, None], rows]
+            for other in general:  # a specific factor takes what the general one leaves
+                taken = loadings[:, rows, layout.variables[other][wave]]
+                block = block - taken[:, :, None] * taken[:, None, :]
+            loadings[:, rows, column] = _principal_axis(block) / np.sqrt(share)
+
+
+def _principal_axis(block: Array) -> Array:
+    """The first axis of each group's block, all pointing as the average block's does."""
+    blocks = np.concatenate([block, block.mean(0, keepdims=True)])
+    eye = np.eye(block.shape[-1])
+    apart = blocks * (1 - eye)
+    sizes, vectors = np.linalg.eigh(apart + eye * np.abs(apart).max(-1)[..., None])
+    axes = vectors[..., -1] * np.sqrt(np.maximum(sizes[:, -1:], 0.1))
+    axes *= np.where(axes @ axes[-1] < 0, -1, 1)[:, None]
+    return np.where(axes < 0, -1, 1)[:-1] * np.clip(np.abs(axes[:-1]), 0.05, 0.9)
+
+
+def _factor_correlations(related: Array, loadings: Array) -> Array:
+    """Correlations of weighted sums, which are attenuated and so stay positive definite."""
+    m = loadings.shape[-1]
+    apart = (np.abs(loadings).mT @ np.abs(loadings) == 0).all(0)
+    sums = correlation(loadings.mT @ related @ loadings + 1e-9 * np.eye(m)) * apart
+    lowest = np.linalg.eigvalsh(sums)[:, :1, None] if m else np.zeros((len(sums), 1, 1))
+    return np.eye(m) + sums * np.minimum(1.25, 0.9 / np.maximum(-lowest, 1e-9))
+
+
+def constrained_start(table: Table, configural: Table, values: Array, weights: Array) -> Array:
+    """Carry a configural solution onto the common scale of `table`, then average what is shared."""
+    layout, ties = table.layout, table.ties
+    with np.errstate(all="ignore"):
+        values = identify(configural, values)
+        if any(ties.tied_thresholds.values()):
+            values = _match_thresholds(table, values)
+        for factors in (set(layout.spec.scales) - set(layout.spec.second_order), set(layout.spec.second_order)):
+            if linked := [f for f in layout.spec.factors if f in factors and ties.unit_anchors[f]]:
+                values = _match_origins(table, _match_units(table, values, linked), linked)
+        return table.spread(table.gather(identify(table, values), weights))
+
+
+def _match_thresholds(table: Table, values: Array) -> Array:
+    layout = table.layout
+    scale = np.ones((len(values), layout.n_variables))
+    shift = np.zeros_like(scale)
+    for item in layout.ordinal:
+        if held := [layout.where[t] for t in layout.thresholds(item) if t in table.ties.held]:
+            cuts = values[:, np.array(held).T]
+            stretch = cuts[0, 0].std() / cuts.std(-1) if len(held) > 1 else 1.0
+            scale[:, layout.variables[item]] = stretch
+            shift[:, layout.variables[item]] = cuts[0, 0].mean() - stretch * cuts.mean(-1)
+    return transform(layout, values, scale, shift)
+
+
+def _match_units(table: Table, values: Array, factors: list[str]) -> Array:
+    layout = table.layout
+    scale = np.ones((len(values), layout.n_variables))
+    for factor in factors:
+        slots = np.array([layout.where[Parameter(factor, "=~", i)] for i in table.ties.unit_anchors[factor]])
+        own = values[:, slots.T]
+        common = np.median(own, axis=(0, 1))
+        size = np.clip(own @ common / (common @ common), 0.3, 3)
+        scale[:, layout.variables[factor]] = size / size[0, 0]
+    return transform(layout, values, scale)
+
+
+def _match_origins(table: Table, values: Array, factors: list[str]) -> Array:
+    layout = table.layout
+    anchors = list(dict.fromkeys(i for f in factors for i in table.ties.origin_anchors[f]))
+    if not anchors:
+        return values
+    rows = np.array([layout.variables[i] for i in anchors]).T
+    columns = np.array([layout.variables[f] for f in factors]).T
+    loadings = loading_matrix(layout, values.mean(0))[rows[0][:, None], columns[0]]
+    intercepts = intercept_vector(layout, values)[:, rows]
+    shift = np.zeros((len(values), layout.n_variables))
+    shift[:, columns] = (intercepts - intercepts[0, 0]) @ np.linalg.pinv(np.nan_to_num(loadings), 0.05).T
+    shift[:, columns] *= [bool(table.ties.origin_anchors[f]) for f in factors]
+    return transform(layout, values, np.ones_like(shift), shift)
+
+
+def jittered(layout: Layout, values: Array, seed: int) -> Array:
+    """Another start for a search that failed: no covariances, and shaken loadings."""
+    rng = np.random.default_rng(seed)
+    shaken = np.where(layout.kind == LOADING, rng.uniform(0.4, 1.4, len(layout.slots)), 1.0)
+    kept = (layout.kind != COVARIANCE) | (layout.row == layout.col)
+    return values * np.where(layout.kind >= INTERCEPT, 1.0, shaken * kept)

@@ -1,0 +1,167 @@
+"""The parameter table: one row per slot per group, and the count of degrees of freedom."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pysemwrap.arrays import Array
+from pysemwrap.model.constraints import Constraints, Ties, ties_of
+from pysemwrap.model.layout import Layout
+from pysemwrap.model.parser import Parameter
+
+IDENTIFICATIONS = ("marker", "variance", "effects", "composite")
+
+# A signed strength per loading: its sign is the indicator's key, its size how well it measures.
+Keys = Mapping[Parameter, float]
+
+
+class Unit(NamedTuple):
+    """A factor's unit: the signed sum of these parameters has this value."""
+
+    parameters: tuple[Parameter, ...]
+    signs: tuple[float, ...]
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`ids[group, slot]` numbers the free parameters, those shared by cells first; -1 is fixed."""
+
+    layout: Layout
+    ties: Ties
+    keys: Keys
+    units: Mapping[str, Unit]
+    origins: Mapping[str, Unit]  # only under effects coding; otherwise a mean is 0
+    ids: Array
+    values: Array  # of the fixed slots; NaN elsewhere
+    n_shared: int
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def n_ids(self) -> int:
+        return int(self.ids.max()) + 1
+
+    @cached_property
+    def sums(self) -> list[tuple[Array, Unit]]:
+        """The linear constraints of effects coding: the ids in each sum."""
+        found: dict[tuple[int, ...], Unit] = {}
+        for units, anchors in ((self.units, self.ties.unit_anchors), (self.origins, self.ties.origin_anchors)):
+            for factor, unit in units.items():
+                if len(unit.parameters) > 1:
+                    ids = self.ids[:, [self.layout.where[p] for p in unit.parameters]]
+                    cells = ids.transpose(0, 2, 1).reshape(-1, len(unit.parameters))
+                    found |= {tuple(cell): unit for cell in cells[: 1 if anchors[factor] else None]}
+        return [(np.array(ids), unit) for ids, unit in found.items()]
+
+    @property
+    def n_parameters(self) -> int:
+        return self.n_ids - len(self.sums)
+
+    @property
+    def df(self) -> int:
+        return self.layout.n_moments * self.n_groups - self.n_parameters
+
+    def spread(self, theta: Array) -> Array:
+        """Free parameters to [group, slot] values."""
+        return np.where(self.ids >= 0, theta[self.ids], self.values)
+
+    def total(self, by_slot: Array) -> Array:
+        """Sum [group, slot] numbers over the slots of each free parameter."""
+        return np.bincount(self.ids.ravel() + 1, by_slot.ravel(), self.n_ids + 1)[1:]
+
+    def gather(self, values: Array, weights: Array | None = None) -> Array:
+        """[group, slot] values to free parameters, averaged where slots share one."""
+        weight = np.ones(self.ids.shape) * (1.0 if weights is None else weights[:, None])
+        return self.total(values * weight) / self.total(weight)
+
+
+def build_table(layout: Layout, n_groups: int, constraints: Constraints, identification: str, keys: Keys) -> Table:
+    """Give equal slots one id, then fix just enough of them to identify the model.
+
+    Besides the public identifications there are two for the optimisers: "working" and "strongest".
+    """
+    ties = ties_of(layout, constraints)
+    k = len(layout.slots)
+    raw = np.arange(k, (n_groups + 1) * k).reshape(n_groups, k)
+    for parameter in ties.held:
+        slots = layout.where[parameter]
+        raw[:, slots] = slots[0]
+    value = np.tile(layout.fixed, n_groups + 1)
+
+    def fix(parameter: Parameter, number: float, tied: object) -> None:
+        """In the reference cell if the scale is tied across cells, else in each."""
+        cells = raw[:, layout.where[parameter]]
+        value[cells[0, 0] if tied else cells] = number
+
+    units, origins = {}, {}
+    for factor in layout.spec.indicators:
+        unit = units[factor] = _choose_unit(layout, ties, factor, identification, keys)
+        if len(unit.parameters) == 1 and not layout.spec.is_pinned(factor):
+            fix(unit.parameters[0], unit.value * unit.signs[0], ties.unit_anchors[factor])
+        if origin := _effects_origin(layout, ties, factor, identification, keys):
+            origins[factor] = origin
+        elif layout.has_means:
+            fix(Parameter(factor, "~1"), 0.0, ties.origin_anchors[factor])
+    # Wu and Estabrook (2016): equal thresholds take over an ordinal item's origin and unit.
+    for item, tied in ties.tied_thresholds.items():
+        loads = any(item in anchors for anchors in ties.unit_anchors.values())
+        fix(Parameter(item, "~1"), 0.0, tied >= 1)
+        fix(Parameter(item, "~~", item), 1.0, tied >= 2 or loads)
+
+    used = np.zeros(len(value), bool)
+    used[raw] = True
+    used &= np.isnan(value)
+    ids = np.where(used, np.cumsum(used) - 1, -1)[raw]
+    return Table(layout, ties, keys, units, origins, ids, value[raw], int(used[:k].sum()))
+
+
+def _sign(keys: Keys, loading: Parameter) -> float:
+    return -1.0 if keys.get(loading, 1.0) < 0 else 1.0
+
+
+def _choose_unit(layout: Layout, ties: Ties, factor: str, identification: str, keys: Keys) -> Unit:
+    spec = layout.spec
+    variance = Parameter(factor, "~~", factor)
+    loadings = [Parameter(factor, "=~", i) for i in ties.unit_anchors[factor] or spec.indicators[factor]]
+    if factor in spec.units:
+        parameter, value = spec.units[factor]
+        if spec.is_pinned(factor):
+            return Unit((parameter,), (1.0,), float(layout.fixed[layout.where[parameter][0]]))
+        if identification == "marker" and parameter in (variance, *loadings):
+            return Unit((parameter,), (1.0,), value)
+    # A disturbance is often near 0, where fixing it to 1 would send the loadings to infinity.
+    by_variance = identification == "variance" or (identification == "working" and not spec.parents[factor])
+    if by_variance and variance not in spec.fixed:
+        return Unit((variance,), (1.0,), 1.0)
+    if identification in ("effects", "composite"):
+        total = len(loadings) if identification == "effects" else 1
+        return Unit(tuple(loadings), tuple(_sign(keys, p) for p in loadings), float(total))
+    if identification == "marker":
+        marker = max(loadings, key=lambda p: _sign(keys, p))
+    else:
+        marker = max(loadings, key=lambda p: abs(keys.get(p, 1.0)) / len(spec.parents[p.rhs]))
+    return Unit((marker,), (_sign(keys, marker),), 1.0)
+
+
+def _effects_origin(layout: Layout, ties: Ties, factor: str, identification: str, keys: Keys) -> Unit | None:
+    """Intercepts sum to 0 where each item has one factor and a free intercept of its own."""
+    spec = layout.spec
+    items = ties.origin_anchors[factor] or spec.indicators[factor]
+    intercepts = tuple(Parameter(item, "~1") for item in items)
+    if (
+        identification not in ("effects", "composite")
+        or not layout.has_means
+        or len(items) < 2
+        or layout.ordinal
+        or spec.second_order
+        or spec.has_cross_loadings
+        or any(Parameter(item, "~1") in spec.fixed for item in spec.indicators[factor])
+    ):
+        return None
+    return Unit(intercepts, tuple(_sign(keys, Parameter(factor, "=~", i)) for i in items), 0.0)
