@@ -3,18 +3,34 @@
 import os
 from collections.abc import Hashable, Iterable
 from concurrent.futures import Executor
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pysemwrap.analyses.ladder import Ladder, climb, rungs
+from pysemwrap.analyses.alignment import Alignment, alignment
+from pysemwrap.analyses.calibration import Calibration, calibrate
+from pysemwrap.analyses.crosscheck import Crosscheck, crosscheck
+from pysemwrap.analyses.describe import Description, describe, reliability
+from pysemwrap.analyses.dimensions import Dimensions, dimensions
+from pysemwrap.analyses.effects import EffectSizes, effect_sizes
+from pysemwrap.analyses.equivalence import Equivalence, equivalence
+from pysemwrap.analyses.ladder import Ladder, climb, rungs, up_to
+from pysemwrap.analyses.latent import LatentDifferences, latent_differences
+from pysemwrap.analyses.observed import ObservedDifferences, observed_differences
+from pysemwrap.analyses.pairwise import Pairwise, pairwise
+from pysemwrap.analyses.partial import METHODS, PartialSearch, search_partial
+from pysemwrap.analyses.permutation import Permutation, permutation
+from pysemwrap.analyses.selection import Selection, selection
+from pysemwrap.report.analyze import Wishes, analyze
+from pysemwrap.report.report import Report
+from pysemwrap.report.script import r_script, rows_csv
+from pysemwrap.io.files import write_whole
+from pysemwrap.errors import proportion
 from pysemwrap.engines.choose import ENGINES, choose_engine
 from pysemwrap.errors import DataError, OptionError, as_tuple, choice, whole_number
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.fitting.job import Job
-from pysemwrap.fitting.parallel import Workers
+from pysemwrap.fitting.parallel import make_workers
 from pysemwrap.fitting.plan import Plan
 from pysemwrap.io.files import PathLike
 from pysemwrap.io.readers import read_data
@@ -24,7 +40,7 @@ from pysemwrap.model.method import choose_estimator, choose_missing, make_method
 from pysemwrap.model.moments import Moments, sample_from_moments
 from pysemwrap.model.request import Request
 from pysemwrap.model.rows import sample_from_frame
-from pysemwrap.model.spec import ModelInput, make_spec
+from pysemwrap.model.spec import ModelInput, Spec, make_spec
 from pysemwrap.model.table import IDENTIFICATIONS
 from pysemwrap.stats.rules import Rule, find_rule
 
@@ -45,7 +61,7 @@ class Study:
 
     def __init__(
         self,
-        model: ModelInput,
+        model: ModelInput | Spec,
         data: pd.DataFrame | PathLike | Moments,
         *,
         group: Hashable | None = None,
@@ -73,11 +89,7 @@ class Study:
     ) -> None:
         self.engine = choice("engine", engine, ENGINES)
         self._identification = choice("identification", identification, IDENTIFICATIONS)
-        if executor is not None and not hasattr(executor, "submit"):
-            raise OptionError("executor must be a concurrent.futures.Executor, such as Dask's client.get_executor().")
-        if hasattr(executor, "get_executor"):  # a Dask client
-            executor = executor.get_executor()  # type: ignore[union-attr]
-        self._workers = Workers(None if jobs is None else whole_number("jobs", jobs, 1, 1024), executor)
+        self._workers = make_workers(jobs, executor)
         spec = make_spec(model, orthogonal)
 
         def items(names: object, option: str) -> tuple[str, ...]:
@@ -136,3 +148,93 @@ class Study:
         """Fit every level and judge each step. Entries of `equal` join at the first level that allows them."""
         judge, levels = find_rule(rule), self._rungs(free, equal)
         return climb(self._job, judge, levels)
+
+    def describe(self) -> Description:
+        """Sizes, missing answers, distributions and omega reliability, by group."""
+        return describe(self._job, self.fit("configural"))
+
+    def reliability(self, fit: Fit) -> pd.DataFrame:
+        """McDonald's omega for each factor in each group, under this fit."""
+        return reliability(self._job, self._job.own(fit, "reliability()"))
+
+    def dimensions(self, factors: int | Iterable[int] | None = None, seed: int = 0) -> Dimensions:
+        """Eigenvalues, parallel analysis, the test of `factors` free factors, and each group's own fit."""
+        counts = [whole_number("factors", k, 1, len(self._sample.items)) for k in as_tuple(factors)]
+        return dimensions(self._job, counts, _seed(seed))
+
+    def partial(self, level: str = "scalar", method: str = "score", rule: str | Rule = "cheung2002", free: Names = ()) -> PartialSearch:
+        """Free constraints until `level` passes the rule. Those in `free` are free from the start."""
+        arguments = up_to(self._rungs(free), level), choice("method", method, METHODS), find_rule(rule)
+        return search_partial(self._job, *arguments)
+
+    def pairwise(self, rule: str | Rule = "cheung2002", free: Names = (), equal: Names = ()) -> Pairwise:
+        """The ladder for every pair of groups."""
+        judge, levels = find_rule(rule), self._rungs(free, equal)
+        return pairwise(self._job, judge, levels)
+
+    def latent_differences(self, fit: Fit, rule: str | Rule = "cheung2002") -> LatentDifferences:
+        """Compare the factors as far as `fit` identifies it; `rule` judges whether that is defensible."""
+        return latent_differences(self._job, self._job.own(fit, "latent_differences()"), find_rule(rule))
+
+    def observed_differences(self, fit: Fit, rule: str | Rule = "cheung2002") -> ObservedDifferences:
+        """Compare items and sum scores, each marked defensible or not under `fit` and `rule`."""
+        return observed_differences(self._job, self._job.own(fit, "observed_differences()"), find_rule(rule))
+
+    def calibration(self, fit: Fit, item: str, score: float) -> Calibration:
+        """The factor score that this answer to this item implies in each group."""
+        return calibrate(self._job, self._job.own(fit, "calibration()"), item, score)
+
+    def effect_sizes(self, fit: Fit, bootstrap: int = 0, seed: int = 0) -> EffectSizes:
+        """dMACS, fMACS, and bias in the sum scores; with `bootstrap` samples, their intervals."""
+        return effect_sizes(self._job, self._job.own(fit, "effect_sizes()"), whole_number("bootstrap", bootstrap, 0, 10**6), _seed(seed))
+
+    def selection(self, fit: Fit, rate: float = 0.25) -> Selection:
+        """Accuracy by group when the sum score selects the top `rate` of everyone."""
+        return selection(self._job, self._job.own(fit, "selection()"), proportion("rate", rate))
+
+    def permutation(self, level: str = "metric", n: int = 1000, seed: int = 0, free: Names = ()) -> Permutation:
+        """Test a step against `n` random relabellings of the rows."""
+        arguments = list(up_to(self._rungs(free), level).values())[-2:], whole_number("n", n, 1, 10**6), _seed(seed)
+        return permutation(self._job, *arguments)
+
+    def equivalence(self, margin: float = 0.08, free: Names = ()) -> Equivalence:
+        """Test whether each step's misfit, as RMSEA_D, is below `margin`."""
+        return equivalence(self.ladder(free=free), proportion("margin", margin))
+
+    def alignment(self, weighted: bool = True, eps: float = 0.01, starts: int = 10, seed: int = 0) -> Alignment:
+        """Factor means and variances that leave the least non-invariance. `weighted` counts pairs by their sizes."""
+        arguments = proportion("eps", eps), whole_number("starts", starts, 1, 1000), _seed(seed)
+        return alignment(self._job, bool(weighted), *arguments)
+
+    def crosscheck(self, rule: str | Rule = "cheung2002", free: Names = ()) -> Crosscheck:
+        """Fit the ladder on both engines and compare them."""
+        judge, levels = find_rule(rule), self._rungs(free)
+        return crosscheck((self._job_on("lavaan"), self._job_on("semopy")), judge, levels)
+
+    def analyze(
+        self, rule: str | Rule = "cheung2002", method: str = "score", free: Names = (), *, title: str = "Measurement invariance", seed: int = 0,
+        pairwise: bool | None = None, alignment: bool | None = None, crosscheck: bool = False, permutations: int = 0, bootstrap: int = 0,
+        selection: float | None = None, equivalence: float | None = None,
+    ) -> Report:
+        """The whole job as a report. Pairwise ladders and alignment are added where they help, unless set."""
+        wishes = Wishes(
+            find_rule(rule), choice("method", method, METHODS), self._rungs(free), str(title), _seed(seed), pairwise, alignment,
+            (lambda: self.crosscheck(rule, free)) if crosscheck else None,
+            whole_number("permutations", permutations, 0, 10**6), whole_number("bootstrap", bootstrap, 0, 10**6),
+            None if selection is None else proportion("selection", selection), None if equivalence is None else proportion("equivalence", equivalence),
+        )
+        return analyze(self._job, wishes, self._request)
+
+    def syntax(self, free: Names = (), data_file: PathLike | None = None) -> str:
+        """A stand-alone R script that reproduces the ladder with lavaan. It fits nothing here.
+
+        Where the estimator needs rows, the script holds them, unless `data_file` names a CSV file
+        to write them to.
+        """
+        if data_file is not None and self._sample.is_raw:
+            write_whole(data_file, rows_csv(self._plan, self._sample))
+        return r_script(self._plan, self._sample, self._method, self._rungs(free), self._identification, None if data_file is None else os.fspath(data_file))
+
+
+def _seed(seed: object) -> int:
+    return whole_number("seed", seed, 0, 2**63)

@@ -18,7 +18,7 @@ from pysemwrap.fitting.job import Job
 from pysemwrap.model.constraints import Constraints, level_name, levels_of, reaches, ties_of
 from pysemwrap.model.layout import Layout
 from pysemwrap.model.parser import Parameter
-from pysemwrap.stats.rules import RULES, Decision, Rule, highest_level
+from pysemwrap.stats.rules import RULES, Decision, Rule, highest_level, reached_words
 
 _STEP_FIELDS = [name for key in STEP_COLUMNS for name in key.split()] + ["tli_diff", "test"]
 
@@ -34,6 +34,12 @@ def rungs(layout: Layout, free: frozenset[Parameter] = frozenset(), equal: froze
     for constraints in found.values():
         ties_of(layout, constraints)  # refuse an impossible level before any fit
     return found
+
+
+def up_to(levels: Mapping[str, Constraints], level: object) -> dict[str, Constraints]:
+    if (name := level_name(level)) not in levels:
+        raise OptionError(f"These data and this model have no {name} step. Their levels are: {', '.join(levels)}.")
+    return {key: constraints for key, constraints in levels.items() if reaches(name, key)}
 
 
 def decide(rule: Rule, fit: Fit, loose: Fit | None = None, step: Comparison | None = None) -> Decision:
@@ -108,7 +114,7 @@ class Ladder(Result):
         return permissions(self.level, self._layout)
 
     def to_frame(self) -> pd.DataFrame:
-        decisions = _reached_only(self.decisions)
+        decisions = reached_words(self.decisions)
         rows = [
             fit.measures
             | {name: getattr(self.steps.get(level), name, "" if name == "test" else float("nan")) for name in _STEP_FIELDS}
@@ -129,7 +135,7 @@ class Ladder(Result):
     def verdict(self) -> list[str]:
         """The conclusion in plain sentences."""
         decisions, level = self.decisions, self.level
-        source = f" ({self.rule.source})" if self.rule.source else ""
+        source = f" of {self.rule.source}" if self.rule.source else ""
         stop = next((name for name, decision in decisions.items() if not decision.passed), None)
         if level is None:
             state = "has no verdict" if decisions["configural"].passed is None else "is rejected"
@@ -153,7 +159,7 @@ class Ladder(Result):
             return "The other rules agree."
         return "Other rules disagree: " + "; ".join(f"{name} gives {level or 'no level'}" for name, level in others.items()) + "."
 
-    def tables(self) -> list[Block]:
+    def tables(self, kind: str = "") -> list[Block]:
         frame = self.to_frame()
         shown = pd.DataFrame([fit.judged for fit in self.fits.values()]).assign(level=list(self.fits))
         shown["verdict"] = (frame["verdict"] + (frame["converged"] & ~frame["admissible"]).map({True: ", inadmissible", False: ""})).to_numpy()
@@ -164,12 +170,12 @@ class Ladder(Result):
         named = listing(tests) if len(tests) < 2 else "; ".join(f"{test} for {listing(levels)}" for test, levels in tests.items())
         note = (f"Test: {named}. " if tests else "") + "Changes are the level minus the one before. Cheung and Rensvold's limits for gamma-hat (γ) and McDonald's NCI are -.001 and -.020."
         return [
-            table_of("Fit of each level", shown, {"level": ("Level", "text")} | FIT_COLUMNS | {"verdict": ("Verdict", "text")}, (freed + held).strip()),
-            table_of("Each level against the one before", frame.reset_index()[1:], {"level": ("Level", "text")} | STEP_COLUMNS, note),
+            table_of(f"Fit of each {kind}level", shown, {"level": ("Level", "text")} | FIT_COLUMNS | {"verdict": ("Verdict", "text")}, (freed + held).strip()),
+            table_of(f"Each {kind}level against the one before", frame.reset_index()[1:], {"level": ("Level", "text")} | STEP_COLUMNS, note),
         ]
 
     def rules_table(self) -> Table:
-        rows = [[name, *_reached_only(self.decisions_under(rule)).values(), self.levels_by_rule[name] or "none"] for name, rule in self._rules.items()]
+        rows = [[name, *reached_words(self.decisions_under(rule)).values(), self.levels_by_rule[name] or "none"] for name, rule in self._rules.items()]
         return Table("Verdicts under every rule", ["Rule", *(level.capitalize() for level in self.fits), "Level reached"], ["text"] * (len(self.fits) + 2), rows)
 
     def cautions(self) -> list[Block]:
@@ -192,15 +198,6 @@ class Ladder(Result):
 
     def references(self) -> tuple[str, ...]:
         return ("gregorich2006", "savalei2024", "cheung2002", *(name for name in self._rules if name != "chisq"))
-
-
-def _reached_only(decisions: Mapping[str, Decision]) -> dict[str, str]:
-    """Steps above one that failed are not judged: they rest on a rejected model."""
-    words, blocked = {}, False
-    for level, decision in decisions.items():
-        words[level] = "not reached" if blocked and decision.passed is not None else decision.word
-        blocked = blocked or not decision.passed
-    return words
 
 
 def climb(job: Job, rule: Rule, levels: Mapping[str, Constraints]) -> Ladder:

@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from pysemwrap.engines.base import Engine
+from pysemwrap.errors import OptionError, whole_number
 from pysemwrap.io.progress import progress
 
 Item = TypeVar("Item")
@@ -30,6 +31,14 @@ class Workers:
     @property
     def count(self) -> int:
         return self.jobs or _cores()
+
+
+def make_workers(jobs: object, executor: Any) -> Workers:
+    if hasattr(executor, "get_executor"):  # a Dask client
+        executor = executor.get_executor()
+    if executor is not None and not hasattr(executor, "submit"):
+        raise OptionError("executor must be a concurrent.futures.Executor, such as Dask's client.get_executor().")
+    return Workers(None if jobs is None else whole_number("jobs", jobs, 1, 1024), executor)
 
 
 @cache

@@ -22,7 +22,7 @@ class Plan:
         self.layout = layout = make_layout(spec, sample.n_waves, sample.n_categories, sample.has_means)
         self.scale, self.shift = np.ones(layout.n_variables), np.zeros(layout.n_variables)
         self.scale[: layout.n_observed] = np.tile(sample.scale, sample.n_waves)
-        self.shift[: layout.n_observed] = np.tile(sample.centre, sample.n_waves)
+        self.shift[: layout.n_observed] = np.tile(np.where(sample.n_categories, 0.0, sample.centre), sample.n_waves)
         for factor in filter(spec.is_pinned, spec.indicators):  # keep its variance near 1 too
             parameter, value = spec.units[factor]
             size = value**0.5 if parameter.op == "~~" else self.scale[layout.variables[parameter.rhs]] / abs(value)

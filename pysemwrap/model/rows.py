@@ -147,6 +147,7 @@ def _recode(sample: Sample, answers: Array, names: list[dict[float, str]], units
         if item in request.ordered:
             values, categories[item], unused = code_categories(item, values, names[i], cell, sample.cells, request.merge_categories)
             empty += unused
+            sample.centre[i] = distinct[i][0]
             if unused:
                 notes.append(f"Item {item!r} had empty cells; its categories are now {', '.join(categories[item])}.")
         else:

@@ -79,7 +79,10 @@ def make_group(label: Hashable, rows: Array, weights: Array | None = None, clust
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The reference group comes first. An item's own units are `centre + scale * value`."""
+    """The reference group comes first. An item's own units are `centre + scale * value`.
+
+    For an ordinal item the scale is 1 and the centre is the number of its lowest category.
+    """
 
     items: tuple[str, ...]
     groups: tuple[Group, ...]
@@ -136,6 +139,11 @@ class Sample:
         if not self.waves:
             return list(self.items)
         return [f"{item} (wave {wave})" for wave in self.waves for item in self.items]
+
+    def answers(self, group: Group, columns: Sequence[int]) -> Array:
+        """[row, wave, item] in the items' own units; ordinal categories count in steps of 1."""
+        chosen = list(columns)
+        return group.data.reshape(group.n, self.n_waves, -1)[:, :, chosen] * self.scale[chosen] + self.centre[chosen]
 
     def with_groups(self, groups: Sequence[Group]) -> "Sample":
         return replace(self, groups=tuple(groups), cluster_ids=(), unlabelled=0)

@@ -70,7 +70,9 @@ def independence_spec(items: tuple[str, ...]) -> Spec:
     return Spec(items, (), (), (), {}, {})
 
 
-def make_spec(model: ModelInput, orthogonal: bool = False) -> Spec:
+def make_spec(model: ModelInput | Spec, orthogonal: bool = False) -> Spec:
+    if isinstance(model, Spec):
+        return model
     terms = parse_model(model) if isinstance(model, str) else _mapping_terms(model)
     loadings = tuple(dict.fromkeys(t.parameter for t in terms if t.parameter.op == "=~"))
     factors = tuple(dict.fromkeys(p.lhs for p in loadings))

@@ -21,7 +21,12 @@ def moment_start(layout: Layout, mean: Array, cov: Array, thresholds: Array) -> 
     _add_axes(layout, related, loadings, first_order)
     related[:, p:, p:] = _factor_correlations(related[:, :p, :p], loadings[:, :p, p:])
     _add_axes(layout, related, loadings, list(spec.second_order))
+    return start_from_loadings(layout, loadings, related, mean, cov, thresholds)
 
+
+def start_from_loadings(layout: Layout, loadings: Array, related: Array, mean: Array, cov: Array, thresholds: Array) -> Array:
+    """Complete standardised loadings and correlations, both over all variables, to a solution."""
+    spec, p, size = layout.spec, layout.n_observed, layout.n_variables
     residual = np.zeros_like(related)
     top = np.concatenate([layout.variables[f] for f in spec.factors if not spec.parents[f]] or [[]]).astype(int)
     residual[:, top[:, None], top] = related[:, top[:, None], top]

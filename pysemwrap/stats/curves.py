@@ -23,3 +23,8 @@ def expected_scores(layout: Layout, values: Array, item: str, factors: Array) ->
         return linear
     sd = np.sqrt(np.maximum(by_cell(layout, values, Parameter(item, "~~", item)), 1e-12))[:, None]
     return np.sum([ndtr((linear - by_cell(layout, values, t)[:, None]) / sd) for t in layout.thresholds(item)], axis=0)
+
+
+def implied_factor_score(answer: float, intercept: Array, loading: Array) -> Array:
+    """Where a linear item's line reaches this answer."""
+    return (answer - intercept) / loading

@@ -54,12 +54,16 @@ def noncentrality_bound(chisq: float, df: float, probability: float) -> float:
     return float(chndtrinc(chisq, df, probability))
 
 
+def _rmsea(noncentrality: float, df: float, n: float, groups: int) -> float:
+    return math.sqrt(noncentrality * groups / (n * df)) if df else 0.0
+
+
 def rmsea_interval(chisq: float, df: float, n: float, groups: int, scaling: float = 1.0) -> tuple[float, float, float]:
     """RMSEA with its 90% interval; `chisq` is already divided by `scaling`."""
     if df == 0:
         return 0.0, 0.0, 0.0
     bounds = _floor(chisq - df), noncentrality_bound(chisq, df, 0.95), noncentrality_bound(chisq, df, 0.05)
-    estimate, lower, upper = (math.sqrt(scaling * value * groups / (n * df)) for value in bounds)
+    estimate, lower, upper = (_rmsea(scaling * value, df, n, groups) for value in bounds)
     return estimate, lower, upper
 
 
@@ -98,6 +102,12 @@ def plain_indices(model: Statistic, null: Statistic, n: float, groups: int, item
     }
     indices = _indices(model.chisq - model.df, model.df, null.chisq - null.df, null.df, n, items)
     return tests | _named("", indices, rmsea_interval(model.chisq, model.df, n, groups))
+
+
+def point_indices(model: Statistic, null: Statistic, n: float, groups: int) -> dict[str, float]:
+    """Chi-square, CFI and RMSEA without the intervals, which resampling has no use for."""
+    cfi = _indices(model.chisq - model.df, model.df, null.chisq - null.df, null.df, n, 1)["cfi"]
+    return {"chisq": model.chisq, "cfi": cfi, "rmsea": _rmsea(_floor(model.chisq - model.df), model.df, n, groups)}
 
 
 def scaled_indices(model: Statistic, null: Statistic, n: float, groups: int, items: int) -> dict[str, float]:

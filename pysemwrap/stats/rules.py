@@ -76,6 +76,23 @@ class Rule:
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
+    def describe(self) -> str:
+        """When a step is rejected, as a clause."""
+
+        def spelled(limit: Limit) -> str:
+            if not isinstance(limit, Mapping):
+                return index(limit)
+            if len({limit.get(level) for level in limit if level not in _LOADING_LEVELS}) == 1 and "metric" in limit and "scalar" in limit:
+                return f"{index(limit['scalar'])} ({index(limit['metric'])} for loadings)"
+            return ", ".join(f"{index(value)} ({level})" for level, value in limit.items())
+
+        parts = [f"the difference test had p < {index(self.alpha)}"] * (self.alpha is not None)
+        parts += [f"{label} {'rose' if sign > 0 else 'fell'} by {'at least' if self.confirm else 'more than'} {spelled(getattr(self, name))}"
+                  for name, (sign, label) in _INDICES.items() if getattr(self, name) is not None]
+        parts += [f"the 90% interval of RMSEA_D passed {spelled(self.rmsea_d)}"] * (self.rmsea_d is not None)
+        text = f"{parts[0]} and either {' or '.join(parts[1:])}" if self.confirm else " or ".join(parts)
+        return text + f", at {self.decimals} decimals" * (self.decimals is not None)
+
     def for_size(self, n: float | None) -> "Rule":
         return self.small_samples if self.small_samples and n is not None and n <= 300 else self
 
@@ -158,3 +175,12 @@ def highest_level(decisions: Mapping[str, Decision]) -> str | None:
             break
         reached = level
     return reached
+
+
+def reached_words(decisions: Mapping[str, Decision]) -> dict[str, str]:
+    """Steps above one that failed are not judged: they rest on a rejected model."""
+    words, blocked = {}, False
+    for level, decision in decisions.items():
+        words[level] = "not reached" if blocked and decision.passed is not None else decision.word
+        blocked = blocked or not decision.passed
+    return words

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,8 +14,8 @@ from pysemwrap.errors import EngineUnavailableError, OptionError
 _PACKAGES = ("python 3.12.*", "r-base >=4.4", "rpy2 >=3.5")
 
 
-def install_r(lavaan: str | None = None, *, progress: bool = False) -> tuple[Path, str, bool]:
-    """Returns the folder, lavaan's version, and whether anything had to be installed."""
+def install_r(lavaan: str | None = None, *, say: Callable[[str], None], bars: bool) -> tuple[Path, str]:
+    """Returns the folder and lavaan's version. An installation that works is left alone."""
     prefix = private_prefix()
     if " " in str(prefix):
         raise OptionError(f"R does not run from a path with a space, as {str(prefix)!r} has. "
@@ -24,15 +25,16 @@ def install_r(lavaan: str | None = None, *, progress: bool = False) -> tuple[Pat
         with FileLock(f"{prefix}.lock"):
             found = _working_version(prefix)
             if found and (found == lavaan if lavaan else release(found) >= (0, 7)):
-                return prefix, found, False
+                return prefix, found
             _claim(prefix)
-            asyncio.run(_install(prefix, lavaan, progress))
+            say(f"Installing R, lavaan and rpy2 from conda-forge into {prefix} (about 1.5 GB) ...")
+            asyncio.run(_install(prefix, lavaan, bars))
     except OSError as error:
         raise EngineUnavailableError(f"Cannot install into {prefix}: {error}. Free 2 GB, or set "
                                      "PYSEMWRAP_R_PREFIX to another folder.") from None
     worker = Worker(private_host(prefix))
     worker.stop()
-    return prefix, worker.version, True
+    return prefix, worker.version
 
 
 def _working_version(prefix: Path) -> str | None:

@@ -1,0 +1,3 @@
+from pysemwrap.cli import main
+
+main()

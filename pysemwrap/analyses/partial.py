@@ -1,0 +1,166 @@
+"""Search for partial invariance, one level after another."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from pysemwrap.analyses.candidates import added_parameters, carried_up, keeps_two, rank_by_score
+from pysemwrap.analyses.item_pairs import ALPHA, ItemPairs, test_pairs
+from pysemwrap.analyses.ladder import Ladder, climb, decide
+from pysemwrap.display.blocks import Block, Figure, Paragraph, paragraphs, table_of
+from pysemwrap.display.result import Result
+from pysemwrap.errors import listing
+from pysemwrap.fitting.fit import Fit
+from pysemwrap.fitting.job import Job
+from pysemwrap.io.progress import progress
+from pysemwrap.model.constraints import Constraints, ties_of
+from pysemwrap.model.parser import Parameter
+from pysemwrap.stats.rules import Decision, Rule
+
+METHODS = ("score", "pairs")
+_STEP_COLUMNS = ["level", "parameter", "basis", "score", "df", "p_score", "expected_change", "actual_change", "stands_out"]
+_CARRIED = "freed at a lower level"
+EXPLORATORY = ("This search is exploratory: the data chose what to free, so the p-values that follow are too "
+               "lenient and the result needs replication.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartialSearch(Result):
+    """`reached` says whether `fit` is supported at `target`; if not, `fit` is where the search stopped.
+
+    `level` is the highest level supported with the parameters in `freed`.
+    """
+
+    target: str
+    method: str
+    reached: bool
+    level: str | None
+    freed: list[str]
+    steps: pd.DataFrame
+    fit: Fit
+    ladder: Ladder
+    pairs: dict[str, ItemPairs]
+    message: str
+    warnings: tuple[str, ...]
+    exploratory: bool = True
+
+    title = "Search for partial invariance"
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.steps.copy()
+
+    def blocks(self) -> list[Block]:
+        steps = self.steps.assign(why=[listing(cells, 4) or (basis if basis != "score" else "") for cells, basis in zip(self.steps["stands_out"], self.steps["basis"], strict=True)])
+        columns = {"level": ("Level", "text"), "parameter": ("Freed", "text"), "score": ("Score", "number"), "df": ("df", "count"), "p_score": ("p", "p"),
+                   "expected_change": ("Expected", "number"), "actual_change": ("Actual", "number"), "why": ("Stands out, or reason", "text")}
+        robust = "robust score test" if self.fit.context.method.scaled else "score test"
+        note = f"Score: the {robust} of freeing the parameter in all {self.fit.context.compared}. Expected and Actual: the fall in the unscaled chi-square."
+        shown: list[Block] = [Paragraph(self.message, "key")]
+        for pairs in self.pairs.values():
+            shown += pairs.blocks()
+        if len(steps):
+            shown += [table_of("Parameters freed, in order", steps, columns, note), *self.ladder.tables("partial "), Paragraph(EXPLORATORY, "note")]
+        return shown + paragraphs([*self.warnings, *self.fit.warnings], "warning")
+
+    def _shown(self) -> list[Block]:
+        heading, *rest = super()._shown()
+        return [heading, self.fit.context.headline(), *rest]
+
+    def figures(self) -> list[Figure]:
+        return self.fit.figures()
+
+    def references(self) -> tuple[str, ...]:
+        return ("byrne1989", *["cheung1999"] * (self.method == "pairs"))
+
+
+class _Search:
+    def __init__(self, job: Job, rule: Rule) -> None:
+        self.job, self.rule = job, rule
+        self.freed: list[Parameter] = []
+        self.steps: list[dict[str, Any]] = []
+        self.pairs: dict[str, ItemPairs] = {}
+        self.warnings: list[str] = []
+
+    def now(self, level: Constraints) -> Constraints:
+        return replace(level, free=level.free | set(self.freed))
+
+    def decision(self, loose: Constraints, tight: Constraints) -> Decision:
+        loose, tight = self.now(loose), self.now(tight)
+        return decide(self.rule, self.job.fit(tight), self.job.fit(loose), self.job.compare(loose, tight))
+
+    def release(self, level: Constraints, parameter: Parameter, basis: str, test: Mapping[str, Any] | None = None) -> None:
+        chisq = [self.job.fitter.solve(self.now(level)).statistic.chisq] if test is not None else []
+        self.freed.append(parameter)
+        fall = chisq[0] - self.job.fitter.solve(self.now(level)).statistic.chisq if chisq else math.nan
+        self.steps.append({"stands_out": (), **(test or {}), "level": level.level, "parameter": str(parameter), "basis": basis, "actual_change": fall})
+
+    def settle(self, loose: Constraints, tight: Constraints, method: str) -> str:
+        """Free parameters until the step passes. Returns why it could not, or ""."""
+        for parameter in carried_up(self.job.layout, tight.level, self.freed):
+            if parameter in ties_of(self.job.layout, self.now(tight)).held:
+                self.release(tight, parameter, _CARRIED)
+        if self.decision(loose, tight).passed is False:
+            # Thresholds are tested within an item, so they have no pairs.
+            why = self.by_pairs(loose, tight) if method == "pairs" and tight.level != "thresholds" else self.by_score(loose, tight)
+            if why:
+                return why
+        decision = self.decision(loose, tight)
+        return "" if decision.passed else decision.reason
+
+    def by_score(self, loose: Constraints, tight: Constraints) -> str:
+        layout = self.job.layout
+        while self.decision(loose, tight).passed is False:
+            current = self.now(tight)
+            if not (candidates := added_parameters(layout, self.now(loose), current)):
+                return "nothing is left to free"
+            ranked = rank_by_score(self.job.fitter, current, candidates).to_dict("records")
+            allowed = [row for row in ranked if keeps_two(layout, current, row["parameter"])]
+            if not allowed or not allowed[0]["p_score"] < ALPHA:
+                if ranked[0]["p_score"] < ALPHA:
+                    return f"freeing '{ranked[0]['parameter']}' would leave its factor with fewer than two invariant items"
+                return "no single constraint accounts for the misfit"
+            if allowed[0] is not ranked[0]:
+                self.warnings.append(f"'{ranked[0]['parameter']}' had a larger score test, but stays equal so that its factor keeps two invariant items.")
+            self.release(tight, allowed[0]["parameter"], "score", allowed[0])
+        return ""
+
+    def by_pairs(self, loose: Constraints, tight: Constraints) -> str:
+        pairs, outside = test_pairs(self.job, self.now(loose), self.now(tight))
+        self.pairs[tight.level] = pairs
+        if lacking := [factor for factor, sets in pairs.sets.items() if not sets]:
+            return f"no two items of {listing(map(repr, lacking))} are invariant together"
+        for parameter in outside:
+            if not keeps_two(self.job.layout, self.now(tight), parameter):
+                return f"freeing '{parameter}' would leave its factor with fewer than two invariant items"
+            self.release(tight, parameter, "outside the largest set")
+        return ""
+
+
+def search_partial(job: Job, levels: Mapping[str, Constraints], method: str, rule: Rule) -> PartialSearch:
+    """`levels` ends at the target."""
+    search, order = _Search(job, rule), list(levels.values())
+    target, stopped = order[-1].level, order[0]
+    base = decide(rule, job.fit(order[0]))
+    why = "" if base.passed else f"the configural model is not supported ({base.reason})"
+    with progress("Searching for partial invariance", len(order) - 1) as advance:
+        for loose, tight in zip(order, order[1:], strict=False):
+            if why:
+                break
+            why, stopped = search.settle(loose, tight, method), tight
+            advance(1)
+    tried = {c.level: search.now(c) for c in order[: order.index(stopped) + 1]}
+    ladder = climb(job, rule, tried)
+    freed = [str(p) for p in search.freed]
+    if why:
+        kept = f" The highest level supported is {ladder[ladder.level].name}." if ladder.level else ""
+        where = f" at the {stopped.level} step" if base.passed else ""
+        message = f"Partial {target} invariance was not reached under rule {rule.name}. The search stopped{where}: {why}.{kept}"
+    elif freed:
+        message = f"Partial {target} invariance holds under rule {rule.name} after freeing {listing(freed)}."
+    else:
+        message = f"{job.fit(stopped).name.capitalize()} invariance holds under rule {rule.name}; the search had nothing to free."
+    steps = pd.DataFrame(search.steps, columns=_STEP_COLUMNS)
+    return PartialSearch(target, method, not why, ladder.level, freed, steps, ladder[stopped.level], ladder, search.pairs, message, tuple(search.warnings))

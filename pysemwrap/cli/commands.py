@@ -1,0 +1,184 @@
+"""The commands. Exit 0: finished; 1: a fit failed or engines disagree; 2: bad input; 3: no such engine."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import pysemwrap as sw
+from pysemwrap.cli.options import ANALYZE, LADDER, STUDY, with_options
+from pysemwrap.errors import OptionError, choice
+
+if TYPE_CHECKING:
+    from pysemwrap.display.result import Result
+    from pysemwrap.studyfile import StudyFile
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Data = Annotated[Path, typer.Argument(help="A data file, or a study file (.toml).", show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
+Outputs = Annotated[list[Path] | None, typer.Option("--output", "-o", help="A report to write: .html, .docx, .tex, .md, .xlsx or .json.", show_default=False)]
+_ENGINE = {name: STUDY[name] for name in ("engine", "jobs")}
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(sw.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False) -> None:
+    """Test measurement invariance by multi-group confirmatory factor analysis.
+
+    Options that take several values may be repeated, or given once with commas.
+    """
+
+
+def _load(data: Path, options: dict[str, Any], outputs: list[Path] | None = None) -> "StudyFile":
+    from pysemwrap import studyfile
+
+    return studyfile.assemble(data, options, outputs or [])
+
+
+def _show(result: "Result", as_json: bool, succeeded: bool) -> None:
+    print(json.dumps(result.to_dict(), indent=2, ensure_ascii=False) if as_json else result)
+    if not succeeded:
+        raise typer.Exit(1)
+
+
+def _report(loaded: "StudyFile", as_json: bool = False) -> None:
+    report = loaded.run()
+    for output in loaded.outputs:
+        print(f"Wrote {output}", file=sys.stderr)
+    _show(report, as_json, report.succeeded)
+
+
+@app.command()
+@with_options(Study=STUDY, Ladder=LADDER | {"equal": (list[str], "Also hold equal: means, variances, covariances, ...")})
+def ladder(data: Data, as_json: AsJson = False, **options: Any) -> None:
+    """Fit every level of invariance, and say which comparisons are defensible."""
+    result = _load(data, options).call("ladder")
+    _show(result, as_json, result.converged)
+
+
+@app.command()
+@with_options(Study=STUDY, Ladder=LADDER, Analyses=ANALYZE)
+def analyze(data: Data, output: Outputs = None, as_json: AsJson = False, **options: Any) -> None:
+    """Do the whole job and write a report."""
+    _report(_load(data, options, output), as_json)
+
+
+@app.command()
+@with_options(Study=_ENGINE)
+def run(study: Annotated[Path, typer.Argument(help="A study file (.toml).")], output: Outputs = None, as_json: AsJson = False, **options: Any) -> None:
+    """Do the whole job that a study file describes."""
+    from pysemwrap import studyfile
+
+    _report(studyfile.load(study, options, output or []), as_json)
+
+
+@app.command()
+@with_options(Study={name: option for name, option in STUDY.items() if name != "engine"}, Ladder=LADDER)
+def crosscheck(data: Data, as_json: AsJson = False, **options: Any) -> None:
+    """Fit the ladder on both engines and compare them."""
+    result = _load(data, options).call("crosscheck")
+    _show(result, as_json, result.agree)
+
+
+@app.command()
+@with_options(Study=STUDY, Ladder={"free": LADDER["free"]})
+def syntax(
+    data: Data,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the script here.")] = None,
+    data_file: Annotated[Path | None, typer.Option(help="Write the rows to this CSV file, not into the script.")] = None,
+    **options: Any,
+) -> None:
+    """Write a stand-alone R script that reproduces the ladder."""
+    from pysemwrap.io.files import write_whole
+    from pysemwrap.studyfile import protect_input
+
+    loaded = _load(data, options)
+    for target in filter(None, (output, data_file)):
+        protect_input(target, loaded.inputs)
+    script = loaded.call("syntax", data_file=data_file)
+    if "read.csv(text" in script:
+        print("The script holds the rows of data. To keep them apart, use --data-file.", file=sys.stderr)
+    if output:
+        write_whole(output, script)
+    else:
+        print(script)
+
+
+@app.command()
+@with_options(Study=_ENGINE)
+def example(
+    name: Annotated[str, typer.Argument(help="cesd or holzinger.")] = "cesd",
+    output: Outputs = None,
+    write: Annotated[Path | None, typer.Option(help="Copy its study file and data into this folder.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Run a bundled study: its ladder, or with -o its whole report."""
+    from pysemwrap.display.terminal import as_text
+
+    path = sw.datasets.study_file(name)
+    if write:
+        files = sw.datasets.write_example(name, write)
+        print(f"Wrote {' and '.join(map(str, files))}. Next: pysemwrap run {files[-1]}")
+    if output:
+        _report(_load(path, options, output), as_json)
+    elif not write:
+        loaded = _load(path, options)
+        result = loaded.call("ladder")
+        _show(result, as_json, result.converged)
+        if path.stem == "cesd" and not as_json:
+            print("\n" + as_text([sw.datasets.gregorich_table(loaded.study)]))
+
+
+@app.command()
+@with_options(Study=_ENGINE | {"estimator": STUDY["estimator"]}, Simulation={
+    "replications": (int, "Samples to draw."), "seed": ANALYZE["seed"], "skew": (float, "Skewness of factors and residuals."), "missing": (float, "The share of missing answers."),
+})
+def power(
+    model: Annotated[str, typer.Option(help=STUDY["model"][1])],
+    n: Annotated[list[int], typer.Option("--n", help="A group's size; give it once for each group.")],
+    shift: Annotated[list[str] | None, typer.Option(help="Add to a parameter in the last group, as 'x1 ~ 1: 0.4'.")] = None,
+    categories: Annotated[int | None, typer.Option(help="Make the items ordinal.")] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Simulate how often each rule rejects, for planned group sizes."""
+    from pysemwrap.studyfile import read_model
+
+    population = sw.Population(read_model(model), max(2, len(n)), categories=categories)
+    for entry in shift or []:
+        name, _, amount = entry.rpartition(":")
+        try:
+            population = population.shifted({name: {population.groups[-1]: float(amount)}})
+        except ValueError:
+            raise OptionError(f"--shift {entry!r} must be a parameter, a colon and a number, as 'x1 ~ 1: 0.4'.") from None
+    _show(sw.power(population, n, **options), as_json, True)
+
+
+@app.command()
+def doctor(engine: Annotated[str | None, typer.Option(help="Check only this engine, and exit 3 if it does not work.")] = None) -> None:
+    """Fit a tiny model on each engine, and say how to repair one that fails."""
+    from pysemwrap.doctor import check_engine, versions
+
+    print(versions())
+    checks = [check_engine(name) for name in ([choice("engine", engine, ("semopy", "lavaan"))] if engine else ("semopy", "lavaan"))]
+    print(*checks, sep="\n")
+    if not any(check.works for check in checks):
+        raise typer.Exit(3)
+
+
+@app.command("install-r")
+def install_r(lavaan: Annotated[str | None, typer.Option(help="Another lavaan version, such as 0.6-21.")] = None) -> None:
+    """Set up a private R with lavaan and rpy2. It needs no root, and about 1.5 GB."""
+    from pysemwrap.engines.lavaan.install import install_r as install
+
+    prefix, version = install(lavaan, say=lambda text: print(text, file=sys.stderr), bars=sys.stderr.isatty())
+    print(f"R with lavaan {version} is ready in {prefix}")

@@ -1,0 +1,1 @@
+"""One neutral document, and a writer for each format."""

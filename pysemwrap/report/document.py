@@ -1,0 +1,37 @@
+"""The neutral document that every writer reads."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pysemwrap.display.blocks import Block, Figure, Table
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    blocks: Sequence[Block]
+    results: dict[str, Any] = field(default_factory=dict)  # each result's to_dict(); only JSON keeps them
+
+    def numbered(self) -> Iterator[tuple[Block, str]]:
+        """Each block with its label, such as "Table 3", or with ""."""
+        seen: Counter[str] = Counter()
+        for block in self.blocks:
+            kind = type(block).__name__
+            seen[kind] += 1
+            yield block, f"{kind} {seen[kind]}" if isinstance(block, Table | Figure) else ""
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file's content, and the figure files that go beside it."""
+
+    content: str | bytes
+    figures: dict[str, bytes] = field(default_factory=dict)
+
+
+def figure_file(stem: str, label: str, suffix: str) -> str:
+    """A name that needs no escaping in LaTeX or Markdown, and that other reports do not share."""
+    safe = "".join(c if c.isascii() and (c.isalnum() or c in "-_") else f"-{ord(c):x}-" for c in stem)
+    return f"{safe}-{label.lower().replace(' ', '-')}.{suffix}"

@@ -1,0 +1,22 @@
+"""Fit a table's columns to the width of a page."""
+
+from rich.cells import cell_len
+
+from pysemwrap.display.blocks import Table
+
+_PAGE_POINTS = 468  # 6.5 inches
+_PADDING = 7  # points between columns
+_CHARACTER = 0.53  # of the font size, with room to spare for capitals
+
+
+def fit_columns(table: Table) -> tuple[float, list[float]]:
+    """A font size, and each column's width in points. Only text columns wrap."""
+    rows = [list(table.headers), *table.texts]
+    lengths = [max(cell_len(row[c]) for row in rows) + 0.6 for c in range(len(table.headers))]
+    words = [c for c, numeric in enumerate(table.numeric) if not numeric]
+    room = _PAGE_POINTS - _PADDING * len(lengths)
+    while words and sum(lengths) * _CHARACTER * 9 > room and lengths[widest := max(words, key=lengths.__getitem__)] > 20:
+        lengths[widest] -= 1
+    size = min(9.0, int(2 * room / sum(lengths) / _CHARACTER) / 2)
+    spare = min(12.0, (room - sum(lengths) * _CHARACTER * size) / len(lengths))
+    return size, [length * _CHARACTER * size + spare + _PADDING for length in lengths]

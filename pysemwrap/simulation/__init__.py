@@ -1,0 +1,1 @@
+"""Draw data from stated or fitted parameters, and estimate the power of each rule."""
