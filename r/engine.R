@@ -20,7 +20,7 @@ serve <- function(request) {
     loadNamespace("lavaan")
     return(list(version = utils::packageDescription("lavaan")$Version))
   }
-  if (!is.null(request$forget)) rm(list = request$forget, envir = samples)
+  rm(list = request$forget, envir = samples)
   if (!is.null(request$sample)) samples[[request$key]] <- new_sample(request$sample)
   sample <- samples[[request$key]]
   table <- parameter_table(request$table, sample)
@@ -28,6 +28,7 @@ serve <- function(request) {
   first_row <- match(seq_len(max(table$id.sent)), table$id.sent)
   switch(request$action,
     unrestricted = unrestricted(fit, sample),
+    derivatives = derivatives(fit),
     scaling = statistics(fit),
     fit = c(statistics(fit), list(estimates = fit@ParTable$est[first_row])),
     covariance = list(covariance = covariance(fit, table, first_row))
@@ -77,30 +78,40 @@ parameter_table <- function(sent, sample) {
   )
 }
 
-# The first call on a sample lets lavaan digest data and options; later calls reuse both.
+# lavaan digests a sample's data and options once; later calls reuse both.
 run_lavaan <- function(sample, table, action) {
   table$id.sent <- NULL
   if (anyDuplicated(table$free[table$free > 0])) table$unco <- cumsum(table$free > 0) * (table$free > 0)
-  if (is.null(sample$slots)) digest(sample, table)
+  if (is.null(sample$slots)) {
+    # Moments need no options that a fit without standard errors would lose, so one call does both.
+    at_once <- action == "fit" && is.null(sample$arguments$data)
+    fit <- digest(sample, table, if (at_once) list(se = "none") else list(optim.method = "none"))
+    if (at_once) sample$slots$slotOptions$se <- "standard"
+    if (at_once || action == "unrestricted") return(fit)
+  }
   options <- sample$slots$slotOptions
   if (action != "covariance") options$se <- "none"
-  if (action %in% c("covariance", "unrestricted")) options$test <- "none"
-  if (action != "fit") {
-    options$optim.method <- "none"
-    options$optim.force.converged <- TRUE
-  }
+  if (!sample$scaled) options$test <- "standard"
+  if (!action %in% c("fit", "scaling")) options$test <- "none"
+  options$optim.method <- if (action == "fit") "nlminb" else "none"
+  options$optim.force.converged <- action != "fit"
+  if (action == "derivatives") options$observed.information <- c("h1", "h1")
   do.call(lavaan::lavaan, c(list(table, slotOptions = options), sample$slots[-1]))
 }
 
-digest <- function(sample, table) {
+digest <- function(sample, table, more) {
+  # Python checks the solution, fits the baseline once, and supplies further starts itself.
   lean <- list(ceq.simple = TRUE, baseline = FALSE, loglik = FALSE, fixed.x = FALSE,
-               check.start = FALSE, check.post = FALSE, check.vcov = FALSE, optim.attempts = 1L,
-               optim.method = "none", optim.force.converged = FALSE)
-  fit <- suppressWarnings(do.call(lavaan::lavaan, c(list(table), sample$arguments, lean)))
-  options <- fit@Options
-  options$optim.method <- "nlminb"
-  sample$slots <- list(slotOptions = options, slotData = fit@Data,
+               check.start = FALSE, check.post = FALSE, check.vcov = FALSE, optim.attempts = 1L)
+  fit <- do.call(lavaan::lavaan, c(list(table), sample$arguments, lean, more))
+  sample$slots <- list(slotOptions = fit@Options, slotData = fit@Data,
                        slotSampleStats = fit@SampleStats, sloth1 = fit@h1)
+  fit
+}
+
+derivatives <- function(fit) {
+  list(information = as.double(lavaan::lavTech(fit, "information.observed")) * fit@SampleStats@ntotal,
+       products = as.double(crossprod(lavaan::lavScores(fit))))
 }
 
 statistics <- function(fit) {
@@ -122,5 +133,6 @@ covariance <- function(fit, table, first_row) {
 unrestricted <- function(fit, sample) {
   found <- if (is.null(sample$ordinal)) fit@h1$implied[c("mean", "cov")] else
     list(fit@SampleStats@WLS.obs, fit@SampleStats@NACOV)
-  list(vector = as.double(unlist(found[[1]])), matrix = as.double(unlist(found[[2]])))
+  list(vector = as.double(unlist(found[[1]])), matrix = as.double(unlist(found[[2]])),
+       weight = as.double(unlist(fit@SampleStats@WLS.VD)))
 }

@@ -50,7 +50,7 @@ CASES = {
     "ordinal_weights": (model_of("p", 2), ORDINAL | {"weights": "w"}),
     "ordinal_cluster": (model_of("o", 2), ORDINAL | {"cluster": "school"}),
     "three": (model_of("t", 2), ORDINAL),
-    "binary": ("f1 =~ b1 + b2 + b3 + b4 + b5 + b6", ORDINAL),
+    "binary": ("f1 =~ b1 + b2 + b3 + b4 + b5 + b6", ORDINAL | {"data": "binary"}),
     "uneven": ("f1 =~ o1 + t2 + o3\nf2 =~ t4 + o5 + o6", ORDINAL),
     "mixed": ("f1 =~ o1 + o2 + x3\nf2 =~ x4 + o5 + o6", ORDINAL | {"ordered": ["o1", "o2", "o5", "o6"]}),
     "waves": ("f =~ y1 + y2 + y3 + y4", PANEL | {"group": None}),

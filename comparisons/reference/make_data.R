@@ -26,7 +26,6 @@ d[paste0("m", 1:9)] <- d[paste0("x", 1:9)]
 d[paste0("o", 1:6)] <- apply(x[, 1:6], 2, cut_at, c(-.7, 0, .8))
 d[paste0("p", 1:6)] <- d[paste0("o", 1:6)]
 d[paste0("t", 1:6)] <- apply(x[, 1:6], 2, cut_at, c(-.4, .5))
-d[paste0("b", 1:6)] <- sapply(1:6, function(j) cut_at(x[, j], c(-.6, 0, .6)[(j + 2) %% 3 + 1]))
 save(gaps(d, c(paste0("m", 1:9), paste0("p", 1:6)), .08), "survey.csv")
 
 # Two groups at three waves, four items, with drop-out; wide, as lavaan wants it.
@@ -49,3 +48,9 @@ g <- rep(1:2, each = n / 2)
 y <- outer(rnorm(n) + .3 * (g - 1), runif(12, .4, .8)) +
   matrix(rnorm(3 * n), n)[, rep(1:3, each = 4)] %*% diag(runif(12, .35, .7)) + matrix(rnorm(12 * n, sd = .6), n)
 save(data.frame(g = c("a", "b")[g], setNames(data.frame(round(y, 2)), paste0("y", 1:12))), "bifactor.csv")
+
+# Six binary items of one factor. Their spread of difficulty is what identifies the scalar model.
+n <- 2000
+g <- rep(1:2, each = n / 2)
+y <- outer(rnorm(n) + .4 * (g - 1), c(.8, .7, .6, .7, .8, .6)) + matrix(rnorm(6 * n, sd = .7), n)
+save(data.frame(g = c("a", "b")[g], setNames(data.frame(1 * sweep(y, 2, c(-.9, .8, -.4, .3, 1, -.7), ">")), paste0("b", 1:6))), "binary.csv")

@@ -102,7 +102,7 @@ by_semtools("ordinal_listwise", model_of("p", 2), ordinal_steps, ordered = items
 by_semtools("ordinal_weights", model_of("p", 2), ordinal_steps, ordered = items("p"), missing = "pairwise", sampling.weights = "w")
 by_semtools("ordinal_cluster", model_of("o", 2), ordinal_steps, ordered = items("o"), cluster = "school")
 by_semtools("three", model_of("t", 2), ordinal_steps[-2], ordered = items("t"))
-by_semtools("binary", "f1 =~ b1 + b2 + b3 + b4 + b5 + b6", ordinal_steps[-(2:3)], ordered = items("b"))
+by_semtools("binary", "f1 =~ b1 + b2 + b3 + b4 + b5 + b6", ordinal_steps[-(2:3)], read.csv("data/binary.csv"), ordered = items("b"))
 by_semtools("uneven", "f1 =~ o1 + t2 + o3\nf2 =~ t4 + o5 + o6", ordinal_steps, ordered = c("o1", "t2", "o3", "t4", "o5", "o6"))
 by_semtools("mixed", "f1 =~ o1 + o2 + x3\nf2 =~ x4 + o5 + o6", ordinal_steps, ordered = c("o1", "o2", "o5", "o6"))
 

@@ -97,7 +97,9 @@ class Fitter:
         if table.ties.held or not self.by_group:
             return self.session.covariance(table, values)
         single = self.plan.table(1, CONFIGURAL, "variance")
-        return np.concatenate([self.alone(g).covariance(single, values[[g]]) for g in range(self.n_groups)])
+        inflation, sizes = self.method.variance_inflation, self.sample.sizes
+        blocks = [self.alone(g).covariance(single, values[[g]]) / inflation(sizes[g]) for g in range(self.n_groups)]
+        return np.concatenate(blocks) * inflation(sizes)
 
     def _point_at(self, table: Table, values: Array) -> Point:
         return self.discrepancy.at(At(table.layout, values, implied_moments(table.layout, values)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pysemwrap.arrays import Array, correlation, diagonal
 from pysemwrap.errors import listing
-from pysemwrap.model.layout import COVARIANCE, Layout
+from pysemwrap.model.layout import COVARIANCE, LOADING, Layout
 from pysemwrap.model.matrices import residual_matrix
 from pysemwrap.model.parser import Parameter
 from pysemwrap.model.table import Table
@@ -82,6 +82,10 @@ def likely_cause(layout: Layout, values: Array, unidentified: bool) -> str:
     if values[:, lowest].min() < -3:
         return (f"the estimation did not converge: '{layout.slots[lowest].parameter}' runs to a large negative value. The group "
                 "may be too small, or the items may not measure one factor there.")
+    if layout.ordinal and np.nanmax(np.abs(values[:, layout.of_kind[LOADING]])) > 15:
+        loading = layout.slots[int(np.nanargmax(np.abs(values[:, layout.of_kind[LOADING]]).max(0)))].parameter
+        return (f"the estimation did not converge: '{loading}' grows without bound, as when an ordinal item has no "
+                "residual variance left. The group may be too small, or two items too alike.")
     state = "the model is not identified" if unidentified else "the estimation did not converge"
     if short:
         return f"{state}: factor {listing(map(repr, short))} has two indicators, which needs a clear correlation with another factor."

@@ -30,6 +30,10 @@ class Method:
         """What each group's discrepancy is multiplied by to give its chi-square."""
         return np.asarray(n, float) - (self.likelihood == "wishart" or self.estimator == "WLSMV")
 
+    def variance_inflation(self, n: Array) -> float:
+        """N / (N - G) where the multipliers are n - 1: lavaan divides the covariance by their sum."""
+        return float(np.sum(n) / self.multiplier(n).sum())
+
     def describe(self) -> str:
         missing = {"fiml": " with FIML", "listwise": ", listwise", "pairwise": ", pairwise"}
         wishart = ", Wishart likelihood" if self.likelihood == "wishart" else ""

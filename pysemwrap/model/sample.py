@@ -1,6 +1,7 @@
 """The data of a study, by group, with continuous items standardised across all groups."""
 
 import hashlib
+import uuid
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ class Group:
     clusters: Array | None = None  # codes from 0
     given: tuple[Array, Array] | None = None  # published mean and covariance (divisor n)
     dropped: int = 0
+    key: str = field(default_factory=lambda: uuid.uuid4().hex, init=False)  # names it to R
 
     @property
     def data(self) -> Array:

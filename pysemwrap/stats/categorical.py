@@ -25,6 +25,7 @@ class CategoricalGroup:
     group: Group
     statistics: Array
     gamma: Array  # n times their asymptotic covariance
+    weight: Array  # the inverse of its diagonal, were the rows not clustered
 
 
 class Order:
@@ -49,7 +50,7 @@ class CategoricalDiscrepancy:
         self.sizes = np.array([g.group.n for g in groups], float)
         self.n = method.multiplier(self.sizes)
         self.statistics = np.array([g.statistics for g in groups])
-        self.weight = 1 / np.array([g.gamma.diagonal() for g in groups])
+        self.weight = np.array([g.weight for g in groups])
         order = self.order
         singles, pairs = np.split(self.statistics, [len(order.single)], axis=1)
         self.thresholds = singles[:, order.is_threshold]
@@ -107,7 +108,8 @@ class CategoricalPoint:
         return np.array([g.group.n * w.T @ g.gamma @ w for g, w in zip(self.data.groups, self.weighted, strict=True)])
 
     def srmr(self) -> Array:
+        """As in lavaan, over the correlations alone, with the diagonal counted as zeros."""
         order, sd = self.data.order, np.sqrt(diagonal(self.data.cov))
-        residuals = self.residual / np.hstack([sd[:, order.single], sd[:, order.i] * sd[:, order.j]])
-        pairs = residuals[:, len(order.single) :]
-        return np.sqrt((pairs**2).sum(1) / (pairs.shape[1] + order.ordinal.sum()))
+        residuals = self.residual[:, len(order.single) :] / (sd[:, order.i] * sd[:, order.j])
+        p = sd.shape[1]
+        return np.sqrt(residuals**2 @ (order.i != order.j) / (p * (p + 1) / 2))

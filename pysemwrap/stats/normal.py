@@ -20,6 +20,7 @@ class NormalGroup:
         self.group, self.method, self.mean = group, method, mean
         self.cov = cov * (group.n / method.multiplier(np.array(group.n)))
         self._patterns = patterns
+        self.trace: float | None = None  # tr(inv(A) B), kept here by the engine that works it out
 
     @property
     def patterns(self) -> Patterns:
@@ -69,8 +70,7 @@ class NormalGroup:
         """MLM centres the scores at the sample moments; MLR takes them as they are."""
         return precision @ self.group.moments[1] @ precision if self.method.estimator == "MLM" else None
 
-    @cached_property
-    def trace(self) -> float:
+    def unrestricted_trace(self) -> float:
         """tr(inv(A) B) of the unrestricted model."""
         return float(np.trace(self.half_sandwich)) if self.group.has_gaps else self.trace_at(self.cov)
 
@@ -78,7 +78,8 @@ class NormalGroup:
 class NormalDiscrepancy:
     def __init__(self, groups: Sequence[NormalGroup], method: Method) -> None:
         self.groups, self.method = list(groups), method
-        self.n = method.multiplier(np.array([g.group.n for g in groups]))
+        self.sizes = np.array([g.group.n for g in groups], float)
+        self.n = method.multiplier(self.sizes)
         self.mean, self.cov = np.array([g.mean for g in groups]), np.array([g.cov for g in groups])
         self.deviance = np.array([g.deviance for g in groups])
         self.incomplete = [i for i, g in enumerate(groups) if g.group.has_gaps]
@@ -122,7 +123,7 @@ class NormalPoint:
         return self.data.n[:, None] * self.directions.gradient(*self._slopes)
 
     def information(self) -> Array:
-        return self.data.n[:, None, None] * self.directions.information(self.precision)
+        return self.data.sizes[:, None, None] * self.directions.information(self.precision)
 
     def bread(self) -> Array:
         method = self.data.method
@@ -133,15 +134,18 @@ class NormalPoint:
         for g in self.data.incomplete:
             jacobian = self.directions.of_group(g).jacobian()
             inner = self.data.groups[g].patterns.observed_information(self.model.mean[g], self.precision[g])
-            hessian[g] = jacobian.T @ inner @ jacobian / self.data.n[g]
-        return self.data.n[:, None, None] * (hessian + curvature(self.model.layout, self.model.implied, by_cov, by_mean))
+            hessian[g] = jacobian.T @ inner @ jacobian / self.data.sizes[g]
+        return self.data.sizes[:, None, None] * hessian + self.curvature()
+
+    def curvature(self) -> Array:
+        return self.data.sizes[:, None, None] * curvature(self.model.layout, self.model.implied, *self._slopes)
 
     def meat(self) -> Array:
         blocks = []
         for g, group in enumerate(self.data.groups):
             mean = group.mean if group.method.estimator == "MLM" else self.model.mean[g]
             scores = group.patterns.scores(self.directions.of_group(g), mean, self.precision[g], group.centre(self.precision[g]))
-            blocks.append(cross_product(scores) * self.data.n[g] / group.group.n)
+            blocks.append(cross_product(scores))
         return np.array(blocks)
 
     def score_information(self) -> Array:

@@ -1,32 +1,30 @@
-"""The lavaan engine: parameter table and arrays in, lavaan's estimates and statistics out.
-
-R receives generated names and numbers only. The table goes as lavaan's own parameter table,
-complete, so that no default of any version adds to it and no text has to be parsed.
-"""
+"""The lavaan engine: parameter table and arrays in, lavaan's estimates and statistics out."""
 
 import math
-import uuid
-from array import array
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from pysemwrap.arrays import Array
 from pysemwrap.engines.base import Discrepancy, Estimate, Unrestricted, make_discrepancy
-from pysemwrap.engines.lavaan.options import lavaan_options
 from pysemwrap.engines.lavaan.pool import POOL, release
+from pysemwrap.engines.lavaan.requests import ask
 from pysemwrap.errors import FitError, OptionError
-from pysemwrap.model.layout import LOADING, THRESHOLD, make_layout
-from pysemwrap.model.constraints import Constraints
+from pysemwrap.model.layout import COVARIANCE, INTERCEPT, THRESHOLD, Layout, make_layout
+from pysemwrap.model.matrices import implied_moments
 from pysemwrap.model.method import Method
+from pysemwrap.model.parser import Parameter
 from pysemwrap.model.sample import Sample
 from pysemwrap.model.spec import independence_spec
-from pysemwrap.model.table import Table, build_table
+from pysemwrap.model.table import Table
+from pysemwrap.stats.blocks import Inverse
 from pysemwrap.stats.categorical import CategoricalGroup
-from pysemwrap.stats.normal import NormalGroup
-
-_SAMPLES_KEPT = 8  # per worker
+from pysemwrap.stats.discrepancy import At
+from pysemwrap.stats.normal import NormalDiscrepancy, NormalGroup
 
 
 class LavaanEngine:
@@ -58,112 +56,115 @@ class LavaanEngine:
         return LavaanSession(sample, method, known)
 
 
-def _doubles(values: object) -> "array[float]":
-    return array("d", np.asarray(values, float).tobytes())
-
-
-def _integers(values: object) -> "array[int]":
-    return array("i", np.asarray(values, np.intc).tobytes())
-
-
 class LavaanSession:
     def __init__(self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None) -> None:
         self.sample, self.method, self._known = sample, method, known
-        self.key = uuid.uuid4().hex
         self._discrepancy: Discrepancy | None = None
+        # lavaan differences its gradient over all groups' parameters to get a Hessian, which takes
+        # most of an MLR fit. Its analytic derivatives of each group give the same numbers at once.
+        observed = method.estimator == "MLR" or method.missing == "fiml"
+        self._by_group = observed and not (sample.weighted or sample.clustered or method.likelihood == "wishart")
 
     @property
     def discrepancy(self) -> Discrepancy:
         # Not a cached_property: in Python 3.11 its lock would let only one thread wait for R.
         if self._discrepancy is None:
-            self._discrepancy = make_discrepancy(self.sample, self.method, self._known or self._unrestricted())
+            groups = self._known or self._unrestricted()
+            self._discrepancy = make_discrepancy(self.sample, self.method, groups)
         return self._discrepancy
 
+    def _ask(self, action: str, layout: Layout, ids: Array, values: Array) -> dict[str, Any]:
+        method = replace(self.method, scaled=self.method.scaled and not self._by_group)
+        return ask(action, self.sample, method, layout, ids, values)
+
     def _unrestricted(self) -> list[Unrestricted]:
-        sample, method = self.sample, self.method
+        sample, method, count = self.sample, self.method, len(self.sample.groups)
         if method.missing != "fiml" and not sample.categories:
             return [NormalGroup(group, method, *group.moments) for group in sample.groups]
+        # Any model makes lavaan compute them, if its thresholds ascend.
         layout = make_layout(independence_spec(sample.items), sample.n_waves, sample.n_categories, True)
-        table = build_table(layout, len(sample.groups), Constraints(), "marker", {})
-        cuts = np.cumsum(layout.kind == THRESHOLD) / 100  # any values do, if thresholds ascend
-        reply = self._ask("unrestricted", table, np.where(table.ids < 0, table.values, np.where(layout.kind == THRESHOLD, cuts, 1.0)))
+        values = np.tile(np.where(layout.kind == THRESHOLD, np.arange(len(layout.slots)) / 100, 1.0), (count, 1))
+        ids = np.where(np.arange(len(layout.slots)) == 0, np.arange(count)[:, None], -1)
+        reply = self._ask("unrestricted", layout, ids, values)
         if "error" in reply:
             raise FitError(f"lavaan cannot estimate the groups' unrestricted moments: {reply['error'][0]}")
-        vectors = np.reshape(reply["vector"], (len(sample.groups), -1))
+        vectors = np.reshape(reply["vector"], (count, -1))
         matrices = np.reshape(reply["matrix"], (*vectors.shape, -1))
-        return [
-            CategoricalGroup(group, vector, matrix) if sample.categories else NormalGroup(group, method, vector, matrix)
-            for group, vector, matrix in zip(sample.groups, vectors, matrices, strict=True)
-        ]
+        if not sample.categories:
+            return [NormalGroup(group, method, *found) for group, *found in zip(sample.groups, vectors, matrices, strict=True)]
+        weights = np.reshape(reply["weight"], vectors.shape)
+        return [CategoricalGroup(*found) for found in zip(sample.groups, vectors, matrices, weights, strict=True)]
 
     def fit(self, table: Table, start: Array) -> Estimate:
-        reply = self._ask("fit", table, start)
+        reply = self._ask("fit", table.layout, table.ids, start)
         messages = tuple(" ".join(text.split()) for text in reply.get("error", []) + reply["warnings"])
-        if "error" in reply or not reply["converged"][0]:
-            return Estimate(start, False, np.full(table.n_groups, np.nan), messages=messages)
+        failure = Estimate(start, False, np.full(table.n_groups, np.nan), messages=messages)
+        if "error" in reply:
+            return failure
+        values = table.spread(np.array(reply["estimates"]))
+        if not reply["converged"][0]:
+            return replace(failure, values=values)
         if reply["df"][0] != table.df:
             raise FitError(f"lavaan counts {reply['df'][0]:g} degrees of freedom where the model has {table.df}. "
                            "Use engine='semopy', and please report this.")
-        values = table.spread(np.array(reply["estimates"]))
-        return Estimate(values, True, np.array(reply["chisq"]), *self._traces(reply, table.df), messages)
+        try:
+            traces = self._traces(table, values, reply) if self.method.scaled else (math.nan, math.nan)
+        except np.linalg.LinAlgError:
+            return replace(failure, values=values)
+        return Estimate(values, True, np.array(reply["chisq"]), *traces, messages)
 
     def trace(self, table: Table, values: Array) -> float:
-        reply = self._ask("scaling", table, values)
-        return math.nan if "error" in reply else self._traces(reply, table.df)[0]
+        reply = {} if self._by_group else self._ask("scaling", table.layout, table.ids, values)
+        return math.nan if "error" in reply else self._traces(table, values, reply)[0]
 
     def covariance(self, table: Table, values: Array) -> Array:
-        reply = self._ask("covariance", table, values)
+        if self._by_group:
+            inverse, meat = self._sandwich(table, values)
+            return inverse.sandwich(meat) if self.method.scaled else inverse.blocks
+        reply = self._ask("covariance", table.layout, table.ids, values)
         cov = np.zeros((table.n_ids + 1, table.n_ids + 1))
         cov[:-1, :-1] = np.nan if "error" in reply else np.reshape(reply["covariance"], (table.n_ids, -1))
         return cov[table.ids[:, :, None], table.ids[:, None, :]]
 
-    def _traces(self, reply: dict[str, Any], df: int) -> tuple[float, float]:
-        if not self.method.scaled:
-            return math.nan, math.nan
+    def _traces(self, table: Table, values: Array, reply: dict[str, Any]) -> tuple[float, float]:
+        if self._by_group:
+            inverse, meat = self._sandwich(table, values)
+            return sum(map(self._unrestricted_trace, range(table.n_groups))) - inverse.trace(meat), math.nan
+        df = table.df
         scaling, shift = (reply["scaling"][0], reply["shift"][0]) if df else (0.0, 0.0)
         return (df - shift) * scaling, df * scaling**2 if self.method.estimator == "WLSMV" else math.nan
 
-    def _ask(self, action: str, table: Table, values: Array) -> dict[str, Any]:
-        request: dict[str, Any] = {"action": action, "key": self.key, "table": _rows(table, values)}
-        with POOL.borrow(self.key) as worker:
-            if self.key not in worker.samples:
-                request["sample"] = self._payload()
-            worker.samples.pop(self.key, None)
-            worker.samples[self.key] = None
-            if len(worker.samples) > _SAMPLES_KEPT:
-                request["forget"] = next(iter(worker.samples))
-                del worker.samples[request["forget"]]
-            return worker.ask(request)
+    @property
+    def _normal(self) -> NormalDiscrepancy:
+        assert isinstance(self.discrepancy, NormalDiscrepancy)
+        return self.discrepancy
 
-    def _payload(self) -> dict[str, Any]:
-        sample, method = self.sample, self.method
-        groups = sample.groups
-        payload: dict[str, Any] = {
-            "sizes": _integers(sample.sizes),
-            "categories": _integers(sample.n_categories * sample.n_waves),
-            "options": lavaan_options(method, means=sample.has_means, weighted=sample.weighted, clustered=sample.clustered),
-            "scaled": method.scaled,
-        }
-        if method.estimator == "ML" and method.missing != "fiml":  # moments are all that it needs
-            payload["mean"] = _doubles([g.moments[0] for g in groups])
-            payload["cov"] = _doubles([g.moments[1] * g.n / method.multiplier(np.array(g.n)) for g in groups])
-            return payload
-        payload["rows"] = _doubles(np.concatenate([g.data for g in groups]))
-        if sample.weighted:
-            payload["weight"] = _doubles(np.concatenate([g.row_weights for g in groups]))
-        if sample.clustered:
-            payload["cluster"] = _integers(np.concatenate([g.clusters for g in groups if g.clusters is not None]))
-        return payload
+    def _derivatives(self, group: int, layout: Layout, values: Array) -> Array:
+        """lavaan's observed information and summed score products, for every slot of one group."""
+        k = len(layout.slots)
+        alone = self.sample.with_groups([self.sample.groups[group]])
+        reply = ask("derivatives", alone, self.method, layout, np.arange(k)[None], values[None])
+        if "error" in reply:
+            raise np.linalg.LinAlgError(reply["error"][0])
+        return np.reshape([reply["information"], reply["products"]], (2, k, k))
+
+    def _sandwich(self, table: Table, values: Array) -> tuple[Inverse, Array]:
+        layout = table.layout
+        information, meat = np.stack([self._derivatives(g, layout, own) for g, own in enumerate(values)], axis=1)
+        point = self._normal.at(At(layout, values, implied_moments(layout, values)))
+        return Inverse(table, information + point.curvature()), meat
+
+    def _unrestricted_trace(self, index: int) -> float:
+        group = self._normal.groups[index]
+        if group.trace is None:
+            layout = _saturated_layout(len(group.mean))
+            values = np.where(layout.kind == INTERCEPT, group.mean[layout.row], group.cov[layout.row, layout.col] * (layout.kind == COVARIANCE))
+            group.trace = float(np.trace(np.linalg.solve(*self._derivatives(index, layout, values))))
+        return group.trace
 
 
-def _rows(table: Table, values: Array) -> dict[str, Any]:
-    """One group's rows, and the ids and values of all. Loadings come first, in the variables' order."""
-    layout = table.layout
-    loading = layout.kind == LOADING
-    return {
-        "kind": _integers(layout.kind + 1),
-        "lhs": _integers(np.where(loading, layout.col, layout.row) + 1),
-        "rhs": _integers(np.where(loading, layout.row, layout.col) + 1),
-        "id": _integers(table.ids + 1),
-        "value": _doubles(values),
-    }
+@lru_cache(maxsize=8)
+def _saturated_layout(p: int) -> Layout:
+    items = tuple(map(str, range(p)))
+    pairs = tuple(Parameter(a, "~~", b) for a, b in combinations(items, 2))
+    return make_layout(replace(independence_spec(items), covariances=pairs), 1, (0,) * p, True)

@@ -20,7 +20,7 @@ _REPAIR = "To set up a private R with lavaan, run: pysemwrap install-r"
 class Worker:
     def __init__(self, host: Host) -> None:
         self.host = host
-        self.samples: dict[str, None] = {}  # the keys of the data it holds, oldest first
+        self.samples: dict[str, int] = {}  # the size of each sample it holds, least recent first
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the process)
         self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         try:

@@ -32,7 +32,7 @@ def from_r(value: Any, r: Any) -> Any:
     if isinstance(value, r.ListSexpVector):
         return {name: from_r(entry, r) for name, entry in zip(value.names, value, strict=True)}
     if isinstance(value, r.FloatSexpVector):
-        return array("d", value.memoryview().tobytes())
+        return array("d", value.memoryview().tobytes() if len(value) else b"")
     return list(value)
 
 

@@ -88,14 +88,20 @@ class SemopySession:
     def covariance(self, table: Table, values: Array) -> Array:
         point = self._point(table.layout, values)
         inverse = Inverse(table, point.bread())
-        return inverse.sandwich(point.meat()) if self.method.scaled else inverse.blocks
+        blocks = inverse.sandwich(point.meat()) if self.method.scaled else inverse.blocks
+        return blocks * self.method.variance_inflation(self.sample.sizes)
 
     def _traces(self, table: Table, point: Point) -> tuple[float, float]:
         """tr(U Gamma), and for the scaled-and-shifted test tr(U Gamma U Gamma)."""
         inverse, meat = Inverse(table, point.bread()), point.meat()
         if isinstance(point, NormalPoint):
-            groups = zip(point.data.groups, point.model.cov, strict=True)
-            total = sum(g.trace_at(cov) if self.method.estimator == "MLM" else g.trace for g, cov in groups)
+            total = 0.0
+            for normal, cov in zip(point.data.groups, point.model.cov, strict=True):
+                if self.method.estimator == "MLM":
+                    total += normal.trace_at(cov)
+                else:
+                    normal.trace = normal.trace or normal.unrestricted_trace()
+                    total += normal.trace
             return total - inverse.trace(meat), math.nan
         assert isinstance(point, CategoricalPoint)
         total, squares, twice = 0.0, 0.0, []

@@ -5,6 +5,7 @@ All pairs of items are solved together, on tables padded to the largest number o
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -71,8 +72,11 @@ def estimate_categorical(group: Group, categories: tuple[int, ...]) -> Categoric
             yield rows, np.vstack([singles, np.take_along_axis(by_cell, part[i] * (width + 1) + part[j], 1)]).T
 
     inverse = np.linalg.inv(bread)
-    gamma = group.n * inverse @ cross_product(by_unit(group, row_scores())) @ inverse.T
-    return CategoricalGroup(group, np.r_[inner[real], rho], gamma)
+    gammas = [
+        group.n * inverse @ cross_product(by_unit(design, row_scores())) @ inverse.T
+        for design in [group, *[replace(group, clusters=None)] * (group.clusters is not None)]
+    ]
+    return CategoricalGroup(group, np.r_[inner[real], rho], gammas[0], 1 / gammas[-1].diagonal())
 
 
 def _without_empty_cell(observed: Array, binary: Array) -> Array:

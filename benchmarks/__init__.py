@@ -1,0 +1,1 @@
+"""Speed, verdict and hard-case studies. None of this runs in the test suite."""

@@ -1,0 +1,25 @@
+"""Seeded inputs for the benchmarks: mildly misspecified, with true differences and some bias."""
+
+import numpy as np
+
+import pysemwrap as sw
+
+
+def model_text(items, factors):
+    per = items // factors
+    return "\n".join(f"f{f} =~ " + " + ".join(f"x{f * per + j}" for j in range(per)) for f in range(factors))
+
+
+def generate(groups, items, factors, n, seed, *, biased=1, missing=0.0, categories=None):
+    """The model and a sample. The population has a residual covariance that the model leaves out."""
+    rng = np.random.default_rng(seed)
+    model, per = model_text(items, factors), items // factors
+    labels = [f"g{g:03}" for g in range(groups)]
+    values = {f"f{j // per} =~ x{j}": rng.uniform(0.5, 0.9) for j in range(items)} | {"x1 ~~ x2": 0.08}
+    for f in range(factors):
+        values[f"f{f} ~ 1"] = dict(zip(labels[1:], rng.normal(0, 0.3, groups), strict=False))
+        values[f"f{f} ~~ f{f}"] = dict(zip(labels[1:], rng.uniform(0.8, 1.3, groups), strict=False))
+    for k in range(biased):
+        values[f"x{(k * per + 2 + k // factors) % items} ~ 1"] = dict.fromkeys(labels[1::2], 0.4)
+    population = sw.Population(model + "\nx1 ~~ x2", labels, values, categories=categories)
+    return model, population.draw(n, seed, missing=missing)

@@ -1,0 +1,48 @@
+"""Time a piece of work in a fresh process, and watch the memory of that process and its children."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+
+import psutil
+
+
+def watch(command):
+    """Seconds, peak MB and the output of a command. Exit code 1 is a finding, not a failure."""
+    with tempfile.TemporaryFile("w+") as output:
+        began, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
+            time.sleep(0.05)
+        seconds = time.perf_counter() - began
+        if process.returncode > 1:
+            raise RuntimeError(f"{command} ended with {process.returncode}")
+        output.seek(0)
+        return seconds, peak / 2**20, output.read()
+
+
+def in_fresh_process(module, *arguments):
+    """What `python -m module arguments` prints as JSON, and its peak MB."""
+    _, peak, output = watch([sys.executable, "-m", module, *map(str, arguments)])
+    return json.loads(output), peak
+
+
+def best_of(work, budget=3.0, most=7):
+    """The shortest of as many runs as fit the budget, and the last result."""
+    times = []
+    while not times or (sum(times) < budget and len(times) < most):
+        began = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - began)
+    return min(times), result
+
+
+def warm_up(engine):
+    import pysemwrap as sw
+
+    sw.Study(sw.datasets.HOLZINGER_MODEL, sw.datasets.holzinger(), group="school", engine=engine, estimator="ML").ladder()
