@@ -7,7 +7,9 @@ import pysemwrap as sw
 
 def model_text(items, factors):
     per = items // factors
-    return "\n".join(f"f{f} =~ " + " + ".join(f"x{f * per + j}" for j in range(per)) for f in range(factors))
+    return "\n".join(
+        f"f{f} =~ " + " + ".join(f"x{f * per + j}" for j in range(per)) for f in range(factors)
+    )
 
 
 def generate(groups, items, factors, n, seed, *, biased=1, missing=0.0, categories=None):
@@ -15,7 +17,9 @@ def generate(groups, items, factors, n, seed, *, biased=1, missing=0.0, categori
     rng = np.random.default_rng(seed)
     model, per = model_text(items, factors), items // factors
     labels = [f"g{g:03}" for g in range(groups)]
-    values = {f"f{j // per} =~ x{j}": rng.uniform(0.5, 0.9) for j in range(items)} | {"x1 ~~ x2": 0.08}
+    values = {f"f{j // per} =~ x{j}": rng.uniform(0.5, 0.9) for j in range(items)} | {
+        "x1 ~~ x2": 0.08
+    }
     for f in range(factors):
         values[f"f{f} ~ 1"] = dict(zip(labels[1:], rng.normal(0, 0.3, groups), strict=False))
         values[f"f{f} ~~ f{f}"] = dict(zip(labels[1:], rng.uniform(0.8, 1.3, groups), strict=False))

@@ -17,7 +17,10 @@ def watch(command):
         process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
+                peak = max(
+                    peak,
+                    sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]),
+                )
             time.sleep(0.05)
         seconds = time.perf_counter() - began
         if process.returncode > 1:
@@ -45,4 +48,10 @@ def best_of(work, budget=3.0, most=7):
 def warm_up(engine):
     import pysemwrap as sw
 
-    sw.Study(sw.datasets.HOLZINGER_MODEL, sw.datasets.holzinger(), group="school", engine=engine, estimator="ML").ladder()
+    sw.Study(
+        sw.datasets.HOLZINGER_MODEL,
+        sw.datasets.holzinger(),
+        group="school",
+        engine=engine,
+        estimator="ML",
+    ).ladder()

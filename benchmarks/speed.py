@@ -8,9 +8,17 @@ from pysemwrap.engines.lavaan.locate import private_prefix
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--part", choices=("versus", "calls", "large"), help="only this table")
 parser.add_argument("--only", help="only rows whose name holds this text")
-parser.add_argument("--rscript", default=str(private_prefix() / "bin" / "Rscript"), help="an Rscript with lavaan 0.7 and semTools")
-parser.add_argument("--data", help="a folder with bfi.csv, self_esteem.tsv and pisa2009_reading.csv")
-parser.add_argument("--seed", type=int, default=1, help="another seed gives inputs that nothing was tuned on")
+parser.add_argument(
+    "--rscript",
+    default=str(private_prefix() / "bin" / "Rscript"),
+    help="an Rscript with lavaan 0.7 and semTools",
+)
+parser.add_argument(
+    "--data", help="a folder with bfi.csv, self_esteem.tsv and pisa2009_reading.csv"
+)
+parser.add_argument(
+    "--seed", type=int, default=1, help="another seed gives inputs that nothing was tuned on"
+)
 given = parser.parse_args()
 
 if given.part in (None, "versus"):

@@ -1,0 +1,1 @@
+"""pysemwrap against two papers, and against independent R scripts."""

@@ -48,9 +48,29 @@ _HOMES = {
 }
 
 __all__ = [
-    "RULES", "Comparison", "DataError", "EngineUnavailableError", "FileError", "Fit", "FitError", "Ladder", "ModelError",
-    "Moments", "OptionError", "Population", "PysemwrapError", "Report", "Rule", "Study", "compare", "datasets", "judge",
-    "load_report", "power", "read_data", "run",
+    "RULES",
+    "Comparison",
+    "DataError",
+    "EngineUnavailableError",
+    "FileError",
+    "Fit",
+    "FitError",
+    "Ladder",
+    "ModelError",
+    "Moments",
+    "OptionError",
+    "Population",
+    "PysemwrapError",
+    "Report",
+    "Rule",
+    "Study",
+    "compare",
+    "datasets",
+    "judge",
+    "load_report",
+    "power",
+    "read_data",
+    "run",
 ]
 
 

@@ -61,13 +61,21 @@ def choice(option: str, value: object, valid: Collection[str]) -> str:
     for candidate in valid:
         if isinstance(value, str) and candidate.casefold() == value.strip().casefold():
             return candidate
-    raise OptionError(f"{option} cannot be {value!r}. Choose from: {', '.join(valid)}. "
-                      + nearest(value, valid).partition("Valid here")[0])
+    raise OptionError(
+        f"{option} cannot be {value!r}. Choose from: {', '.join(valid)}. "
+        + nearest(value, valid).partition("Valid here")[0]
+    )
 
 
 def whole_number(option: str, value: object, least: int, most: int = 10**9) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise OptionError(f"{option} must be a whole number from {least} to {most:,}, not {value!r}.")
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise OptionError(
+            f"{option} must be a whole number from {least} to {most:,}, not {value!r}."
+        )
     return int(value)
 
 

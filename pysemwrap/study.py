@@ -20,19 +20,14 @@ from pysemwrap.analyses.pairwise import Pairwise, pairwise
 from pysemwrap.analyses.partial import METHODS, PartialSearch, search_partial
 from pysemwrap.analyses.permutation import Permutation, permutation
 from pysemwrap.analyses.selection import Selection, selection
-from pysemwrap.report.analyze import Wishes, analyze
-from pysemwrap.report.report import Report
-from pysemwrap.report.script import r_script, rows_csv
-from pysemwrap.io.files import write_whole
-from pysemwrap.errors import proportion
 from pysemwrap.engines.choose import ENGINES, choose_engine
-from pysemwrap.errors import DataError, OptionError, as_tuple, choice, whole_number
+from pysemwrap.errors import DataError, as_tuple, choice, proportion, whole_number
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.fitting.job import Job
 from pysemwrap.fitting.parallel import make_workers
 from pysemwrap.fitting.plan import Plan
-from pysemwrap.io.files import PathLike
+from pysemwrap.io.files import PathLike, write_whole
 from pysemwrap.io.readers import read_data
 from pysemwrap.model.columns import find_position
 from pysemwrap.model.constraints import Constraints, make_constraints
@@ -42,6 +37,9 @@ from pysemwrap.model.request import Request
 from pysemwrap.model.rows import sample_from_frame
 from pysemwrap.model.spec import ModelInput, Spec, make_spec
 from pysemwrap.model.table import IDENTIFICATIONS
+from pysemwrap.report.analyze import Wishes, analyze
+from pysemwrap.report.report import Report
+from pysemwrap.report.script import r_script, rows_csv
 from pysemwrap.stats.rules import Rule, find_rule
 
 Names = str | Iterable[str]
@@ -93,14 +91,41 @@ class Study:
         spec = make_spec(model, orthogonal)
 
         def items(names: object, option: str) -> tuple[str, ...]:
-            return tuple(spec.items[find_position(name, spec.items, f"In {option}=, item", "the model's items")] for name in as_tuple(names))
+            return tuple(
+                spec.items[
+                    find_position(name, spec.items, f"In {option}=, item", "the model's items")
+                ]
+                for name in as_tuple(names)
+            )
 
-        ordinal = (spec.items if ordered else ()) if isinstance(ordered, bool) else items(ordered, "ordered")
-        used = choose_estimator(estimator, raw=not isinstance(data, Moments), ordinal=bool(ordinal) and not isinstance(data, Moments), weights=weights is not None, cluster=cluster is not None)
+        ordinal = (
+            (spec.items if ordered else ())
+            if isinstance(ordered, bool)
+            else items(ordered, "ordered")
+        )
+        used = choose_estimator(
+            estimator,
+            raw=not isinstance(data, Moments),
+            ordinal=bool(ordinal) and not isinstance(data, Moments),
+            weights=weights is not None,
+            cluster=cluster is not None,
+        )
         gaps_by = choose_missing(missing, used)
         self._request = Request(
-            group, reference, as_tuple(groups), whole_number("min_group_size", min_group_size or 0, 0), ordinal, merge_categories,
-            items(reverse, "reverse"), weights, cluster, wave, subject, as_tuple(na_values), as_tuple(keep_values), gaps_by == "listwise",
+            group,
+            reference,
+            as_tuple(groups),
+            whole_number("min_group_size", min_group_size or 0, 0),
+            ordinal,
+            merge_categories,
+            items(reverse, "reverse"),
+            weights,
+            cluster,
+            wave,
+            subject,
+            as_tuple(na_values),
+            as_tuple(keep_values),
+            gaps_by == "listwise",
         )
         if isinstance(data, str | os.PathLike):
             data = read_data(data, sheet=sheet)
@@ -109,25 +134,37 @@ class Study:
         elif isinstance(data, pd.DataFrame):
             sample = sample_from_frame(data, spec.items, self._request)
         else:
-            raise DataError(f"data must be a pandas DataFrame, a path or Moments, not {type(data).__name__}.")
+            raise DataError(
+                f"data must be a pandas DataFrame, a path or Moments, not {type(data).__name__}."
+            )
         gaps = any(g.has_gaps or (gaps_by == "listwise" and g.dropped) for g in sample.groups)
         self._sample, self._plan = sample, Plan(spec, sample)
-        self._method = make_method(used, gaps_by, likelihood, gaps=gaps, design=sample.weighted or sample.clustered)
+        self._method = make_method(
+            used, gaps_by, likelihood, gaps=gaps, design=sample.weighted or sample.clustered
+        )
         raised = estimator is not None and used != estimator.strip().upper()
-        self._notes = (*spec.notes, *sample.notes, *["Weights and clusters need robust tests, so MLR was used in place of ML."] * raised)
+        self._notes = (
+            *spec.notes,
+            *sample.notes,
+            *["Weights and clusters need robust tests, so MLR was used in place of ML."] * raised,
+        )
         self._jobs: dict[str, Job] = {}
 
     def __repr__(self) -> str:
         spec, sample = self._plan.spec, self._sample
-        return (f"<Study: {len(spec.factors)} factors, {len(spec.items)} items, {len(sample.groups)} groups, "
-                f"{sample.sizes.sum():,} rows, {self._method.describe()}>")
+        return (
+            f"<Study: {len(spec.factors)} factors, {len(spec.items)} items, {len(sample.groups)} groups, "
+            f"{sample.sizes.sum():,} rows, {self._method.describe()}>"
+        )
 
     def _job_on(self, name: str) -> Job:
         if name not in self._jobs:
             engine, fallback = choose_engine(name)
             engine.check(self._sample, self._method)
             fitter = Fitter(self._plan, self._sample, self._method, engine, self._workers)
-            job = self._jobs.setdefault(engine.name, Job(fitter, self._identification, (*fallback, *self._notes)))
+            job = self._jobs.setdefault(
+                engine.name, Job(fitter, self._identification, (*fallback, *self._notes))
+            )
             self._jobs[name] = job
         return self._jobs[name]
 
@@ -144,7 +181,9 @@ class Study:
         constraints = make_constraints(self._plan.layout, level, free, equal)
         return self._job.fit(constraints)
 
-    def ladder(self, rule: str | Rule = "cheung2002", free: Names = (), equal: Names = ()) -> Ladder:
+    def ladder(
+        self, rule: str | Rule = "cheung2002", free: Names = (), equal: Names = ()
+    ) -> Ladder:
         """Fit every level and judge each step. Entries of `equal` join at the first level that allows them."""
         judge, levels = find_rule(rule), self._rungs(free, equal)
         return climb(self._job, judge, levels)
@@ -162,23 +201,41 @@ class Study:
         counts = [whole_number("factors", k, 1, len(self._sample.items)) for k in as_tuple(factors)]
         return dimensions(self._job, counts, _seed(seed))
 
-    def partial(self, level: str = "scalar", method: str = "score", rule: str | Rule = "cheung2002", free: Names = ()) -> PartialSearch:
+    def partial(
+        self,
+        level: str = "scalar",
+        method: str = "score",
+        rule: str | Rule = "cheung2002",
+        free: Names = (),
+    ) -> PartialSearch:
         """Free constraints until `level` passes the rule. Those in `free` are free from the start."""
-        arguments = up_to(self._rungs(free), level), choice("method", method, METHODS), find_rule(rule)
+        arguments = (
+            up_to(self._rungs(free), level),
+            choice("method", method, METHODS),
+            find_rule(rule),
+        )
         return search_partial(self._job, *arguments)
 
-    def pairwise(self, rule: str | Rule = "cheung2002", free: Names = (), equal: Names = ()) -> Pairwise:
+    def pairwise(
+        self, rule: str | Rule = "cheung2002", free: Names = (), equal: Names = ()
+    ) -> Pairwise:
         """The ladder for every pair of groups."""
         judge, levels = find_rule(rule), self._rungs(free, equal)
         return pairwise(self._job, judge, levels)
 
     def latent_differences(self, fit: Fit, rule: str | Rule = "cheung2002") -> LatentDifferences:
         """Compare the factors as far as `fit` identifies it; `rule` judges whether that is defensible."""
-        return latent_differences(self._job, self._job.own(fit, "latent_differences()"), find_rule(rule))
+        return latent_differences(
+            self._job, self._job.own(fit, "latent_differences()"), find_rule(rule)
+        )
 
-    def observed_differences(self, fit: Fit, rule: str | Rule = "cheung2002") -> ObservedDifferences:
+    def observed_differences(
+        self, fit: Fit, rule: str | Rule = "cheung2002"
+    ) -> ObservedDifferences:
         """Compare items and sum scores, each marked defensible or not under `fit` and `rule`."""
-        return observed_differences(self._job, self._job.own(fit, "observed_differences()"), find_rule(rule))
+        return observed_differences(
+            self._job, self._job.own(fit, "observed_differences()"), find_rule(rule)
+        )
 
     def calibration(self, fit: Fit, item: str, score: float) -> Calibration:
         """The factor score that this answer to this item implies in each group."""
@@ -186,22 +243,35 @@ class Study:
 
     def effect_sizes(self, fit: Fit, bootstrap: int = 0, seed: int = 0) -> EffectSizes:
         """dMACS, fMACS, and bias in the sum scores; with `bootstrap` samples, their intervals."""
-        return effect_sizes(self._job, self._job.own(fit, "effect_sizes()"), whole_number("bootstrap", bootstrap, 0, 10**6), _seed(seed))
+        return effect_sizes(
+            self._job,
+            self._job.own(fit, "effect_sizes()"),
+            whole_number("bootstrap", bootstrap, 0, 10**6),
+            _seed(seed),
+        )
 
     def selection(self, fit: Fit, rate: float = 0.25) -> Selection:
         """Accuracy by group when the sum score selects the top `rate` of everyone."""
         return selection(self._job, self._job.own(fit, "selection()"), proportion("rate", rate))
 
-    def permutation(self, level: str = "metric", n: int = 1000, seed: int = 0, free: Names = ()) -> Permutation:
+    def permutation(
+        self, level: str = "metric", n: int = 1000, seed: int = 0, free: Names = ()
+    ) -> Permutation:
         """Test a step against `n` random relabellings of the rows."""
-        arguments = list(up_to(self._rungs(free), level).values())[-2:], whole_number("n", n, 1, 10**6), _seed(seed)
+        arguments = (
+            list(up_to(self._rungs(free), level).values())[-2:],
+            whole_number("n", n, 1, 10**6),
+            _seed(seed),
+        )
         return permutation(self._job, *arguments)
 
     def equivalence(self, margin: float = 0.08, free: Names = ()) -> Equivalence:
         """Test whether each step's misfit, as RMSEA_D, is below `margin`."""
         return equivalence(self.ladder(free=free), proportion("margin", margin))
 
-    def alignment(self, weighted: bool = True, eps: float = 0.01, starts: int = 10, seed: int = 0) -> Alignment:
+    def alignment(
+        self, weighted: bool = True, eps: float = 0.01, starts: int = 10, seed: int = 0
+    ) -> Alignment:
         """Factor means and variances that leave the least non-invariance. `weighted` counts pairs by their sizes."""
         arguments = proportion("eps", eps), whole_number("starts", starts, 1, 1000), _seed(seed)
         return alignment(self._job, bool(weighted), *arguments)
@@ -212,16 +282,35 @@ class Study:
         return crosscheck((self._job_on("lavaan"), self._job_on("semopy")), judge, levels)
 
     def analyze(
-        self, rule: str | Rule = "cheung2002", method: str = "score", free: Names = (), *, title: str = "Measurement invariance", seed: int = 0,
-        pairwise: bool | None = None, alignment: bool | None = None, crosscheck: bool = False, permutations: int = 0, bootstrap: int = 0,
-        selection: float | None = None, equivalence: float | None = None,
+        self,
+        rule: str | Rule = "cheung2002",
+        method: str = "score",
+        free: Names = (),
+        *,
+        title: str = "Measurement invariance",
+        seed: int = 0,
+        pairwise: bool | None = None,
+        alignment: bool | None = None,
+        crosscheck: bool = False,
+        permutations: int = 0,
+        bootstrap: int = 0,
+        selection: float | None = None,
+        equivalence: float | None = None,
     ) -> Report:
         """The whole job as a report. Pairwise ladders and alignment are added where they help, unless set."""
         wishes = Wishes(
-            find_rule(rule), choice("method", method, METHODS), self._rungs(free), str(title), _seed(seed), pairwise, alignment,
+            find_rule(rule),
+            choice("method", method, METHODS),
+            self._rungs(free),
+            str(title),
+            _seed(seed),
+            pairwise,
+            alignment,
             (lambda: self.crosscheck(rule, free)) if crosscheck else None,
-            whole_number("permutations", permutations, 0, 10**6), whole_number("bootstrap", bootstrap, 0, 10**6),
-            None if selection is None else proportion("selection", selection), None if equivalence is None else proportion("equivalence", equivalence),
+            whole_number("permutations", permutations, 0, 10**6),
+            whole_number("bootstrap", bootstrap, 0, 10**6),
+            None if selection is None else proportion("selection", selection),
+            None if equivalence is None else proportion("equivalence", equivalence),
         )
         return analyze(self._job, wishes, self._request)
 
@@ -233,7 +322,14 @@ class Study:
         """
         if data_file is not None and self._sample.is_raw:
             write_whole(data_file, rows_csv(self._plan, self._sample))
-        return r_script(self._plan, self._sample, self._method, self._rungs(free), self._identification, None if data_file is None else os.fspath(data_file))
+        return r_script(
+            self._plan,
+            self._sample,
+            self._method,
+            self._rungs(free),
+            self._identification,
+            None if data_file is None else os.fspath(data_file),
+        )
 
 
 def _seed(seed: object) -> int:

@@ -12,7 +12,8 @@ HERE = Path(__file__).parent
 
 def model_of(prefix, factors=3):
     return "\n".join(
-        f"f{f + 1} =~ " + " + ".join(f"{prefix}{3 * f + j}" for j in (1, 2, 3)) for f in range(factors)
+        f"f{f + 1} =~ " + " + ".join(f"{prefix}{3 * f + j}" for j in (1, 2, 3))
+        for f in range(factors)
     )
 
 
@@ -52,7 +53,10 @@ CASES = {
     "three": (model_of("t", 2), ORDINAL),
     "binary": ("f1 =~ b1 + b2 + b3 + b4 + b5 + b6", ORDINAL | {"data": "binary"}),
     "uneven": ("f1 =~ o1 + t2 + o3\nf2 =~ t4 + o5 + o6", ORDINAL),
-    "mixed": ("f1 =~ o1 + o2 + x3\nf2 =~ x4 + o5 + o6", ORDINAL | {"ordered": ["o1", "o2", "o5", "o6"]}),
+    "mixed": (
+        "f1 =~ o1 + o2 + x3\nf2 =~ x4 + o5 + o6",
+        ORDINAL | {"ordered": ["o1", "o2", "o5", "o6"]},
+    ),
     "waves": ("f =~ y1 + y2 + y3 + y4", PANEL | {"group": None}),
     "waves_groups": ("f =~ y1 + y2 + y3 + y4", PANEL | ML),
     "waves_ordinal": ("f =~ o1 + o2 + o3 + o4", PANEL | ORDINAL | {"group": None}),

@@ -28,20 +28,49 @@ class Calibration(Result):
         return self.table.copy()
 
     def blocks(self) -> list[Block]:
-        columns = {"group": ("Group", "text"), "intercept": ("Intercept", "estimate"), "loading": ("Loading", "estimate"), "factor_score": ("Factor score", "estimate")}
+        columns = {
+            "group": ("Group", "text"),
+            "intercept": ("Intercept", "estimate"),
+            "loading": ("Loading", "estimate"),
+            "factor_score": ("Factor score", "estimate"),
+        }
         note = "Factor score = (answer - intercept) / loading, ignoring the residual." + (
-            "" if self.common_scale else " This model gives each group's factor its own origin, so the scores are relative to each group.")
-        return [table_of(f"What {self.item} = {self.score:g} implies about {self.factor}", self.table, columns, note)]
+            ""
+            if self.common_scale
+            else " This model gives each group's factor its own origin, so the scores are relative to each group."
+        )
+        return [
+            table_of(
+                f"What {self.item} = {self.score:g} implies about {self.factor}",
+                self.table,
+                columns,
+                note,
+            )
+        ]
 
 
 def calibrate(job: Job, fit: Fit, item: str, score: float) -> Calibration:
     name = job.spec.items[find_position(item, job.spec.items, "Item", "the model's items")]
     if len(job.spec.parents[name]) != 1 or name in job.layout.ordinal or not job.layout.has_means:
-        raise OptionError(f"Calibration needs a continuous item with one factor and known means, which {name!r} is not. "
-                          "See fit.plot('lines') instead.")
+        raise OptionError(
+            f"Calibration needs a continuous item with one factor and known means, which {name!r} is not. "
+            "See fit.plot('lines') instead."
+        )
     if not isinstance(score, int | float):
         raise OptionError(f"score must be a number, not {score!r}.")
     factor = job.spec.parents[name][0]
-    intercept, loading = (by_cell(job.layout, fit._estimates.values, p) for p in (Parameter(name, "~1"), Parameter(factor, "=~", name)))
-    table = pd.DataFrame({"group": job.context.cells, "intercept": intercept, "loading": loading, "factor_score": implied_factor_score(score, intercept, loading)})
-    return Calibration(name, factor, score, table, bool(fit._estimates.table.ties.origin_anchors[factor]))
+    intercept, loading = (
+        by_cell(job.layout, fit._estimates.values, p)
+        for p in (Parameter(name, "~1"), Parameter(factor, "=~", name))
+    )
+    table = pd.DataFrame(
+        {
+            "group": job.context.cells,
+            "intercept": intercept,
+            "loading": loading,
+            "factor_score": implied_factor_score(score, intercept, loading),
+        }
+    )
+    return Calibration(
+        name, factor, score, table, bool(fit._estimates.table.ties.origin_anchors[factor])
+    )

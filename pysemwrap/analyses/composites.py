@@ -23,9 +23,20 @@ def compare_sum(sample: Sample, signs: Mapping[str, float]) -> ScoreComparison:
     with np.errstate(all="ignore"):
         if not sample.is_raw:
             weights, n = sign * sample.scale[columns], sample.sizes
-            means = [g.moments[0][columns] @ weights + sign @ sample.centre[columns] for g in sample.groups]
-            variances = [weights @ g.moments[1][np.ix_(columns, columns)] @ weights for g in sample.groups]
-            return classical_tests(n, np.array(means) if sample.has_means else n * np.nan, np.array(variances) * n / (n - 1))
+            means = [
+                g.moments[0][columns] @ weights + sign @ sample.centre[columns]
+                for g in sample.groups
+            ]
+            variances = [
+                weights @ g.moments[1][np.ix_(columns, columns)] @ weights for g in sample.groups
+            ]
+            return classical_tests(
+                n,
+                np.array(means) if sample.has_means else n * np.nan,
+                np.array(variances) * n / (n - 1),
+            )
         answers = [sample.answers(group, columns) for group in sample.groups]
-        ends = np.fmin.reduce([np.fmin.reduce(a, (0, 1)) for a in answers]) + np.fmax.reduce([np.fmax.reduce(a, (0, 1)) for a in answers])
+        ends = np.fmin.reduce([np.fmin.reduce(a, (0, 1)) for a in answers]) + np.fmax.reduce(
+            [np.fmax.reduce(a, (0, 1)) for a in answers]
+        )
         return compare_scores(sample.groups, [a @ sign + ends @ (sign < 0) for a in answers])

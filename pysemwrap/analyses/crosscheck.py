@@ -23,8 +23,10 @@ STATISTICS = 0.01, 1e-4  # whichever is larger: absolute, or as a share
 INDICES = 0.0002
 PROBABILITIES = 0.001
 PARAMETERS = 0.001  # on the standardised scale
-SHARED = ("Both engines use one parameter table and the same formulas for fit indices, difference tests and rules, so "
-          "their agreement cannot vouch for those; the test suite checks them against plain lavaan scripts.")
+SHARED = (
+    "Both engines use one parameter table and the same formulas for fit indices, difference tests and rules, so "
+    "their agreement cannot vouch for those; the test suite checks them against plain lavaan scripts."
+)
 _Row = tuple[str, str, str, float, float, float]
 
 
@@ -45,14 +47,38 @@ class Crosscheck(Result):
         return self.differences.copy()
 
     def blocks(self) -> list[Block]:
-        names = " and ".join(f"{ladder.context.engine} {ladder.context.engine_version}" for ladder in (self.lavaan, self.semopy))
-        frame = self.differences.assign(shown=self.differences["difference"].map("{:.1e}".format), limit=self.differences["tolerance"].map("{:.2g}".format))
-        columns = {"kind": ("Kind", "text"), "level": ("Level", "text"), "quantity": ("Quantity", "text"), "lavaan": ("lavaan", "estimate"), "semopy": ("semopy", "estimate"),
-                   "shown": ("Difference", "text"), "limit": ("Limit", "text"), "within": ("Within", "text")}
-        verdicts = {name: (name.capitalize() if name == "rule" else name, "text") for name in self.verdicts}
+        names = " and ".join(
+            f"{ladder.context.engine} {ladder.context.engine_version}"
+            for ladder in (self.lavaan, self.semopy)
+        )
+        frame = self.differences.assign(
+            shown=self.differences["difference"].map("{:.1e}".format),
+            limit=self.differences["tolerance"].map("{:.2g}".format),
+        )
+        columns = {
+            "kind": ("Kind", "text"),
+            "level": ("Level", "text"),
+            "quantity": ("Quantity", "text"),
+            "lavaan": ("lavaan", "estimate"),
+            "semopy": ("semopy", "estimate"),
+            "shown": ("Difference", "text"),
+            "limit": ("Limit", "text"),
+            "within": ("Within", "text"),
+        }
+        verdicts = {
+            name: (name.capitalize() if name == "rule" else name, "text") for name in self.verdicts
+        }
         return [
-            Paragraph(f"{names} {'agree' if self.agree else 'do not agree'} under {self.lavaan.context.method.describe()}.", "key"),
-            table_of("The largest difference of each kind", frame, columns, "Estimates and standard errors are compared on the standardised scale."),
+            Paragraph(
+                f"{names} {'agree' if self.agree else 'do not agree'} under {self.lavaan.context.method.describe()}.",
+                "key",
+            ),
+            table_of(
+                "The largest difference of each kind",
+                frame,
+                columns,
+                "Estimates and standard errors are compared on the standardised scale.",
+            ),
             table_of("Level reached", self.verdicts, verdicts),
             *paragraphs([f"Not compared: {text}" for text in self.not_compared], "warning"),
             Paragraph(SHARED, "note"),
@@ -62,9 +88,13 @@ class Crosscheck(Result):
 def _tolerance(name: str, value: float) -> tuple[str, float]:
     if "pvalue" in name or name == "p_diff":
         return "p-values", PROBABILITIES
-    if name.startswith(("cfi", "tli", "rmsea", "srmr", "gamma", "mfi", "ecvi")) or name.endswith("factor"):
+    if name.startswith(("cfi", "tli", "rmsea", "srmr", "gamma", "mfi", "ecvi")) or name.endswith(
+        "factor"
+    ):
         return "indices", INDICES * max(1.0, abs(value))
-    return "statistics", 0.0 if "df" in name or name in ("npar", "ntotal") else max(STATISTICS[0], STATISTICS[1] * abs(value))
+    return "statistics", 0.0 if "df" in name or name in ("npar", "ntotal") else max(
+        STATISTICS[0], STATISTICS[1] * abs(value)
+    )
 
 
 def _measures(level: str, ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Iterator[_Row]:
@@ -72,7 +102,18 @@ def _measures(level: str, ours: Mapping[str, Any], theirs: Mapping[str, Any]) ->
         if isinstance(value, int | float) and name != "scaling":
             kind, limit = _tolerance(name, value)
             # Near 0 the square root in RMSEA magnifies rounding, so the limit applies to its square there.
-            yield kind, level, name, value, theirs[name], 0.002 if name.startswith("rmsea") and max(value, theirs[name]) < 0.003 and "diff" not in name else limit
+            yield (
+                kind,
+                level,
+                name,
+                value,
+                theirs[name],
+                0.002
+                if name.startswith("rmsea")
+                and max(value, theirs[name]) < 0.003
+                and "diff" not in name
+                else limit,
+            )
 
 
 def _parameters(level: str, ours: Fit, theirs: Fit) -> Iterator[_Row]:
@@ -91,21 +132,35 @@ def crosscheck(jobs: tuple[Job, Job], rule: Rule, levels: Mapping[str, Constrain
     rows: list[_Row] = []
     skipped = []
     for level in levels:
-        if failed := [ladder.context.engine for ladder in (ours, theirs) if not ladder[level].converged]:
+        if failed := [
+            ladder.context.engine for ladder in (ours, theirs) if not ladder[level].converged
+        ]:
             skipped.append(f"the {level} model, which has no result on {listing(failed)}.")
             continue
-        rows += [*_measures(level, ours[level].measures, theirs[level].measures), *_parameters(level, ours[level], theirs[level])]
+        rows += [
+            *_measures(level, ours[level].measures, theirs[level].measures),
+            *_parameters(level, ours[level], theirs[level]),
+        ]
         if level in ours.steps:
             rows += _measures(level, vars(ours.steps[level]), vars(theirs.steps[level]))
     complete = not skipped
-    frame = pd.DataFrame(rows, columns=["kind", "level", "quantity", "lavaan", "semopy", "tolerance"]).astype({"lavaan": float, "semopy": float, "tolerance": float})
+    frame = pd.DataFrame(
+        rows, columns=["kind", "level", "quantity", "lavaan", "semopy", "tolerance"]
+    ).astype({"lavaan": float, "semopy": float, "tolerance": float})
     undefined = frame["lavaan"].isna() & frame["semopy"].isna()
     if undefined.any():
-        skipped.append(f"{listing(frame['quantity'][undefined].unique())}, undefined on both engines.")
+        skipped.append(
+            f"{listing(frame['quantity'][undefined].unique())}, undefined on both engines."
+        )
     frame = frame[~undefined].assign(difference=lambda f: (f["lavaan"] - f["semopy"]).abs())
     frame["within"] = frame["difference"] <= frame["tolerance"]
     share = (frame["difference"] / frame["tolerance"].clip(lower=1e-12)).fillna(np.inf)
     largest = frame.loc[share.groupby(frame["kind"], sort=False).idxmax()].reset_index(drop=True)
-    verdicts = pd.DataFrame({"lavaan": ours.levels_by_rule, "semopy": theirs.levels_by_rule}).fillna("none").rename_axis("rule").reset_index()
+    verdicts = (
+        pd.DataFrame({"lavaan": ours.levels_by_rule, "semopy": theirs.levels_by_rule})
+        .fillna("none")
+        .rename_axis("rule")
+        .reset_index()
+    )
     agree = complete and frame["within"].all() and (verdicts["lavaan"] == verdicts["semopy"]).all()
     return Crosscheck(bool(agree), largest, verdicts, tuple(skipped), ours, theirs)

@@ -51,30 +51,71 @@ class Dimensions(Result):
         counts = sorted(set(self.n_factors.values()))
         if self.agree:
             return f"Parallel analysis suggests {counts[0]} factor{'s' * (counts[0] != 1)} in all {self.context.compared}; the model has {self.expected}."
-        parts = [f"{count} in {listing([cell for cell, n in self.n_factors.items() if n == count], 4)}" for count in counts]
+        parts = [
+            f"{count} in {listing([cell for cell, n in self.n_factors.items() if n == count], 4)}"
+            for count in counts
+        ]
         return f"The {self.context.compared} may differ in their number of factors: parallel analysis suggests {'; '.join(parts)}. The model has {self.expected}."
 
     def blocks(self) -> list[Block]:
-        first = self.eigenvalues[self.eigenvalues["factor"] <= min(8, max(self.expected, *self.n_factors.values()) + 2)]
+        first = self.eigenvalues[
+            self.eigenvalues["factor"] <= min(8, max(self.expected, *self.n_factors.values()) + 2)
+        ]
         values = first["eigenvalue"].to_numpy().reshape(len(self.n_factors), -1)
-        rows = [[str(cell), n, *row] for (cell, n), row in zip(self.n_factors.items(), values, strict=True)]
+        rows = [
+            [str(cell), n, *row]
+            for (cell, n), row in zip(self.n_factors.items(), values, strict=True)
+        ]
         note = "Factors: leading eigenvalues of the correlation matrix that exceed the 95th percentile for uncorrelated normal data of the same size."
         if self.context.method.estimator == "WLSMV":
             note += " Polychoric correlations vary more than those, so a marginal last factor may be chance."
-        tests = {"group": ("Group", "text"), "factors": ("Factors", "count"), **{key: FIT_COLUMNS[key] for key in ("chisq", "df", "pvalue")}}
+        tests = {
+            "group": ("Group", "text"),
+            "factors": ("Factors", "count"),
+            **{key: FIT_COLUMNS[key] for key in ("chisq", "df", "pvalue")},
+        }
         shown: list[Block] = [
             Paragraph(self.finding(), "key"),
-            Table("Eigenvalues and parallel analysis", ["Group", "Factors", *(str(k + 1) for k in range(values.shape[1]))], ["text", "count"] + ["number"] * values.shape[1], plain(rows), note),
+            Table(
+                "Eigenvalues and parallel analysis",
+                ["Group", "Factors", *(str(k + 1) for k in range(values.shape[1]))],
+                ["text", "count"] + ["number"] * values.shape[1],
+                plain(rows),
+                note,
+            ),
         ]
         if len(self.tests):
-            shown.append(table_of("Chi-square test that this many factors suffice, with all loadings free", self.tests, tests))
-        return [*shown, table_of("The model in each group alone", self.fits, {"group": ("Group", "text"), "n": ("N", "count")} | FIT_COLUMNS), *paragraphs(self.warnings, "warning")]
+            shown.append(
+                table_of(
+                    "Chi-square test that this many factors suffice, with all loadings free",
+                    self.tests,
+                    tests,
+                )
+            )
+        return [
+            *shown,
+            table_of(
+                "The model in each group alone",
+                self.fits,
+                {"group": ("Group", "text"), "n": ("N", "count")} | FIT_COLUMNS,
+            ),
+            *paragraphs(self.warnings, "warning"),
+        ]
 
     def figures(self) -> list[Figure]:
         shape = len(self.n_factors), -1
-        data = {"cells": [str(cell) for cell in self.n_factors], "observed": self.eigenvalues["eigenvalue"].to_numpy().reshape(shape)[:, :12],
-                "random": self.eigenvalues["random"].to_numpy().reshape(shape)[:, :12].max(0)}
-        return [Figure("scree", "Eigenvalues by group, and the 95th percentile for random data of the smallest group's size.", plain(data))]
+        data = {
+            "cells": [str(cell) for cell in self.n_factors],
+            "observed": self.eigenvalues["eigenvalue"].to_numpy().reshape(shape)[:, :12],
+            "random": self.eigenvalues["random"].to_numpy().reshape(shape)[:, :12].max(0),
+        }
+        return [
+            Figure(
+                "scree",
+                "Eigenvalues by group, and the 95th percentile for random data of the smallest group's size.",
+                plain(data),
+            )
+        ]
 
     def references(self) -> tuple[str, ...]:
         return ("horn1965",)
@@ -85,18 +126,31 @@ def _exploratory(single: Fitter, k: int) -> Fitter:
     items, data = single.sample.items, single.discrepancy
     axes, order = echelon_axes(correlation(data.cov[0]), k)
     factors = tuple(f"\0{j}" for j in range(k))  # no item can have such a name
-    loadings = tuple(Parameter(f, "=~", item) for j, f in enumerate(factors) for i, item in enumerate(items) if i not in order[:j])
+    loadings = tuple(
+        Parameter(f, "=~", item)
+        for j, f in enumerate(factors)
+        for i, item in enumerate(items)
+        if i not in order[:j]
+    )
     spec = Spec(items, factors, loadings, (), {}, {})
     plan = Plan(spec, single.sample)
     layout = plan.inner
     matrix = np.zeros((1, layout.n_variables, layout.n_variables))
     matrix[0, : len(items), len(items) :] = axes
-    start = start_from_loadings(layout, matrix, np.zeros_like(matrix), data.mean, data.cov, data.thresholds)
-    plan.keys = {slot.parameter: value for slot, kind, value in zip(layout.slots, layout.kind, start[0], strict=True) if kind == LOADING}
+    start = start_from_loadings(
+        layout, matrix, np.zeros_like(matrix), data.mean, data.cov, data.thresholds
+    )
+    plan.keys = {
+        slot.parameter: value
+        for slot, kind, value in zip(layout.slots, layout.kind, start[0], strict=True)
+        if kind == LOADING
+    }
     return Fitter(plan, single.sample, single.method, single.engine, known=data.groups, start=start)
 
 
-def _examine(shared: tuple[Job, Sequence[int]], cell: int) -> tuple[Array, list[tuple[float, ...]], dict[str, float], list[str]]:
+def _examine(
+    shared: tuple[Job, Sequence[int]], cell: int
+) -> tuple[Array, list[tuple[float, ...]], dict[str, float], list[str]]:
     job, counts = shared
     if job.sample.waves:
         sample = job.sample.cell(cell)
@@ -110,23 +164,51 @@ def _examine(shared: tuple[Job, Sequence[int]], cell: int) -> tuple[Array, list[
         solution = _exploratory(single, k).solve()
         chisq = solution.statistic.scaled if single.method.scaled else solution.statistic.chisq
         tests.append((k, chisq, solution.table.df, p_value(chisq, solution.table.df)))
-        warnings += [f"{name}: the test of {k} free factors did not converge, which often means that fewer suffice."] * bool(solution.failure)
-    return np.linalg.eigvalsh(correlation(single.discrepancy.cov[0]))[::-1], tests, {"n": single.sample.groups[0].n} | fit.judged, warnings
+        warnings += [
+            f"{name}: the test of {k} free factors did not converge, which often means that fewer suffice."
+        ] * bool(solution.failure)
+    return (
+        np.linalg.eigvalsh(correlation(single.discrepancy.cov[0]))[::-1],
+        tests,
+        {"n": single.sample.groups[0].n} | fit.judged,
+        warnings,
+    )
 
 
 def dimensions(job: Job, counts: Sequence[int], seed: int) -> Dimensions:
     expected, cells = len(job.spec.scales), job.context.cells
     workers = replace(job.fitter.workers, executor=None)
     job.fitter.discrepancy  # noqa: B018 (made once, before the work is shared out)
-    results = run_tasks(_examine, (job, counts or [expected]), range(len(cells)), workers, job.fitter.engine, "Checking dimensions")
+    results = run_tasks(
+        _examine,
+        (job, counts or [expected]),
+        range(len(cells)),
+        workers,
+        job.fitter.engine,
+        "Checking dimensions",
+    )
     eigenvalues, suggested = [], {}
     for cell, (observed, _, fit, _) in zip(cells, results, strict=True):
         chance = random_eigenvalues(len(observed), int(fit["n"]), np.random.default_rng(seed))
         suggested[cell] = int(np.cumprod(observed > chance).sum())
-        eigenvalues += [(cell, k + 1, *pair) for k, pair in enumerate(zip(observed, chance, strict=True))]
+        eigenvalues += [
+            (cell, k + 1, *pair) for k, pair in enumerate(zip(observed, chance, strict=True))
+        ]
     return Dimensions(
-        dict(suggested), expected, pd.DataFrame(eigenvalues, columns=["group", "factor", "eigenvalue", "random"]),
-        pd.DataFrame([(cell, *test) for cell, found in zip(cells, results, strict=True) for test in found[1]], columns=["group", "factors", "chisq", "df", "pvalue"]),
-        pd.DataFrame([{"group": cell} | found[2] for cell, found in zip(cells, results, strict=True)]),
-        tuple(text for found in results for text in found[3]), job.context,
+        dict(suggested),
+        expected,
+        pd.DataFrame(eigenvalues, columns=["group", "factor", "eigenvalue", "random"]),
+        pd.DataFrame(
+            [
+                (cell, *test)
+                for cell, found in zip(cells, results, strict=True)
+                for test in found[1]
+            ],
+            columns=["group", "factors", "chisq", "df", "pvalue"],
+        ),
+        pd.DataFrame(
+            [{"group": cell} | found[2] for cell, found in zip(cells, results, strict=True)]
+        ),
+        tuple(text for found in results for text in found[3]),
+        job.context,
     )

@@ -26,12 +26,31 @@ class Equivalence(Result):
         return self.table.copy()
 
     def blocks(self) -> list[Block]:
-        columns = {"level": ("Level", "text"), "rmsea_d": ("RMSEA_D", "index"), "bound": ("Bound", "index"), "pvalue": ("p", "p"), "equivalent": ("Equivalent", "text")}
-        note = ("The bound is the upper end of the 90% interval: misfit any larger is rejected at the 5% level. The configural row "
-                "tests that model's own RMSEA. A step that is not equivalent may only lack the sample size to show it.")
-        reached = f"up to the {self.level} level" if self.level else "for no level, since the configural model's is not"
-        return [Paragraph(f"Misfit is shown to be below {index(self.margin)} {reached}.", "key"),
-                table_of(f"Is each step's misfit below {index(self.margin)}?", self.table.reset_index(), columns, note)]
+        columns = {
+            "level": ("Level", "text"),
+            "rmsea_d": ("RMSEA_D", "index"),
+            "bound": ("Bound", "index"),
+            "pvalue": ("p", "p"),
+            "equivalent": ("Equivalent", "text"),
+        }
+        note = (
+            "The bound is the upper end of the 90% interval: misfit any larger is rejected at the 5% level. The configural row "
+            "tests that model's own RMSEA. A step that is not equivalent may only lack the sample size to show it."
+        )
+        reached = (
+            f"up to the {self.level} level"
+            if self.level
+            else "for no level, since the configural model's is not"
+        )
+        return [
+            Paragraph(f"Misfit is shown to be below {index(self.margin)} {reached}.", "key"),
+            table_of(
+                f"Is each step's misfit below {index(self.margin)}?",
+                self.table.reset_index(),
+                columns,
+                note,
+            ),
+        ]
 
     def references(self) -> tuple[str, ...]:
         return ("yuan2016",)
@@ -42,8 +61,22 @@ def equivalence(ladder: Ladder, margin: float) -> Equivalence:
     rows = {"configural": (first["rmsea"], first["rmsea_ci_upper"], float("nan"))}
     for level, step in ladder.steps.items():
         scaling = 1.0 if ladder.context.method.estimator == "WLSMV" else step.scaling
-        p = close_fit_probability(step.chisq_diff, step.df_diff, (sum(ladder.context.used) - groups) / scaling, groups, margin)
+        p = close_fit_probability(
+            step.chisq_diff,
+            step.df_diff,
+            (sum(ladder.context.used) - groups) / scaling,
+            groups,
+            margin,
+        )
         rows[level] = step.rmsea_d, step.rmsea_d_ci_upper, p
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=["rmsea_d", "bound", "pvalue"]).rename_axis("level")
+    table = pd.DataFrame.from_dict(
+        rows, orient="index", columns=["rmsea_d", "bound", "pvalue"]
+    ).rename_axis("level")
     table["equivalent"] = table["bound"] < margin
-    return Equivalence(margin, highest_level({level: Decision(bool(passed), "") for level, passed in table["equivalent"].items()}), table)
+    return Equivalence(
+        margin,
+        highest_level(
+            {level: Decision(bool(passed), "") for level, passed in table["equivalent"].items()}
+        ),
+        table,
+    )

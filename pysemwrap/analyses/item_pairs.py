@@ -47,35 +47,68 @@ class ItemPairs(Result):
         shown: list[Block] = []
         for factor, sets in self.sets.items():
             below, above = self.matrix("p_diff", factor), self.matrix("p_overall", factor)
-            rows = [[a, *((below if j < i else above).loc[a, b] for j, b in enumerate(below))] for i, a in enumerate(below)]
+            rows = [
+                [a, *((below if j < i else above).loc[a, b] for j, b in enumerate(below))]
+                for i, a in enumerate(below)
+            ]
             found = "; ".join("{" + ", ".join(items) + "}" for items in sets[:8]) or "none"
-            note = (f"Below the diagonal, the difference test; above it, the overall test of the pair's model. A pair is rejected when "
-                    f"its difference test has p < {self.criterion:.2g} ({index(ALPHA)} over {len(self.tests)} tests). Invariant sets: {found}.")
+            note = (
+                f"Below the diagonal, the difference test; above it, the overall test of the pair's model. A pair is rejected when "
+                f"its difference test has p < {self.criterion:.2g} ({index(ALPHA)} over {len(self.tests)} tests). Invariant sets: {found}."
+            )
             title = f"P-values for equal {ADDED_ROLE[self.level].replace('second_', 'second-order ')} in pairs, factor {factor}"
-            shown.append(Table(title, ["Item", *below.columns], ["text"] + ["p"] * len(below), plain(rows), note))
+            shown.append(
+                Table(
+                    title,
+                    ["Item", *below.columns],
+                    ["text"] + ["p"] * len(below),
+                    plain(rows),
+                    note,
+                )
+            )
         return shown
 
 
-def test_pairs(job: Job, loose: Constraints, tight: Constraints) -> tuple[ItemPairs, list[Parameter]]:
+def test_pairs(
+    job: Job, loose: Constraints, tight: Constraints
+) -> tuple[ItemPairs, list[Parameter]]:
     """The tests, and the parameters outside each factor's chosen set."""
     spec, added = job.spec, added_parameters(job.layout, loose, tight)
     if spec.has_cross_loadings and tight.level.startswith("scalar"):
-        raise OptionError("Pairs of intercepts cannot be tested where an item loads on several factors. Use method='score'.")
-    by_factor = {f: [p for p in added if (p.lhs == f if p.op == "=~" else f in spec.parents[p.lhs])] for f in spec.factors}
+        raise OptionError(
+            "Pairs of intercepts cannot be tested where an item loads on several factors. Use method='score'."
+        )
+    by_factor = {
+        f: [p for p in added if (p.lhs == f if p.op == "=~" else f in spec.parents[p.lhs])]
+        for f in spec.factors
+    }
     pairs = [(factor, pair) for factor, own in by_factor.items() for pair in combinations(own, 2)]
     everything = job.fitter.solve(tight).table.ties.held - job.fitter.solve(loose).table.ties.held
 
     def only(kept: tuple[Parameter, ...]) -> Constraints:
         names = {indicator_of(p) for p in kept}  # a binary item's loading goes with its intercept
-        freed = {p for p in everything if p not in kept and (p in added or indicator_of(p) not in names)}
+        freed = {
+            p for p in everything if p not in kept and (p in added or indicator_of(p) not in names)
+        }
         return replace(tight, free=tight.free | (freed - set(spec.fixed)), lenient=True)
 
     job.fitter.solve_all([only(pair) for _, pair in pairs], "Testing item pairs")
     rows = []
     for factor, pair in pairs:
         step = job.compare(loose, only(pair))
-        rows.append((factor, *map(indicator_of, pair), step.chisq_diff, step.df_diff, step.p_diff, job.fit(only(pair)).judged["pvalue"]))
-    tests = pd.DataFrame(rows, columns=["factor", "item_a", "item_b", "chisq_diff", "df_diff", "p_diff", "p_overall"])
+        rows.append(
+            (
+                factor,
+                *map(indicator_of, pair),
+                step.chisq_diff,
+                step.df_diff,
+                step.p_diff,
+                job.fit(only(pair)).judged["pvalue"],
+            )
+        )
+    tests = pd.DataFrame(
+        rows, columns=["factor", "item_a", "item_b", "chisq_diff", "df_diff", "p_diff", "p_overall"]
+    )
     criterion = ALPHA / max(1, len(pairs))
     passed = [entry for entry, p in zip(pairs, tests["p_diff"], strict=True) if p >= criterion]
 

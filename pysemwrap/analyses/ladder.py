@@ -1,5 +1,6 @@
 """The ladder: every level of invariance fitted, compared with the one before, and judged."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,12 +24,22 @@ from pysemwrap.stats.rules import RULES, Decision, Rule, highest_level, reached_
 _STEP_FIELDS = [name for key in STEP_COLUMNS for name in key.split()] + ["tli_diff", "test"]
 
 
-def rungs(layout: Layout, free: frozenset[Parameter] = frozenset(), equal: frozenset[str] = frozenset()) -> dict[str, Constraints]:
+def rungs(
+    layout: Layout, free: frozenset[Parameter] = frozenset(), equal: frozenset[str] = frozenset()
+) -> dict[str, Constraints]:
     """The constraints of each level. Each entry of `equal` starts where it first has a meaning."""
     metric = "metric_second" if layout.spec.second_order else "metric"
-    begins = {"means": "scalar", "variances": metric, "covariances": metric, "residuals": "metric", "residual_covariances": "metric"}
+    begins = {
+        "means": "scalar",
+        "variances": metric,
+        "covariances": metric,
+        "residuals": "metric",
+        "residual_covariances": "metric",
+    }
     found = {
-        level: Constraints(level, free, frozenset(name for name in equal if reaches(level, begins[name])))
+        level: Constraints(
+            level, free, frozenset(name for name in equal if reaches(level, begins[name]))
+        )
         for level in levels_of(layout)[0]
     }
     for constraints in found.values():
@@ -38,14 +49,21 @@ def rungs(layout: Layout, free: frozenset[Parameter] = frozenset(), equal: froze
 
 def up_to(levels: Mapping[str, Constraints], level: object) -> dict[str, Constraints]:
     if (name := level_name(level)) not in levels:
-        raise OptionError(f"These data and this model have no {name} step. Their levels are: {', '.join(levels)}.")
+        raise OptionError(
+            f"These data and this model have no {name} step. Their levels are: {', '.join(levels)}."
+        )
     return {key: constraints for key, constraints in levels.items() if reaches(name, key)}
 
 
-def decide(rule: Rule, fit: Fit, loose: Fit | None = None, step: Comparison | None = None) -> Decision:
+def decide(
+    rule: Rule, fit: Fit, loose: Fit | None = None, step: Comparison | None = None
+) -> Decision:
     """A fit that failed never yields a verdict, nor does a step from one."""
     if not fit.converged or (loose is not None and not loose.converged):
-        return Decision(None, "the model has no result" if not fit.converged else "the model before has no result")
+        return Decision(
+            None,
+            "the model has no result" if not fit.converged else "the model before has no result",
+        )
     rule = rule.for_size(fit.measures["ntotal"])
     if loose is None or step is None:
         return rule.configural(fit.judged)
@@ -80,7 +98,11 @@ class Ladder(Result):
         loose = None
         for level, fit in self.fits.items():
             broken = any(not self.fits[before].converged for before in found)
-            found[level] = Decision(None, "an earlier model has no result") if broken else decide(rule, fit, loose, self.steps.get(level))
+            found[level] = (
+                Decision(None, "an earlier model has no result")
+                if broken
+                else decide(rule, fit, loose, self.steps.get(level))
+            )
             loose = fit
         return found
 
@@ -94,11 +116,15 @@ class Ladder(Result):
 
     @property
     def levels_by_rule(self) -> dict[str, str | None]:
-        return {name: highest_level(self.decisions_under(rule)) for name, rule in self._rules.items()}
+        return {
+            name: highest_level(self.decisions_under(rule)) for name, rule in self._rules.items()
+        }
 
     @property
     def _rules(self) -> dict[str, Rule]:
-        return {self.rule.name: self.rule} | {name: rule for name, rule in RULES.items() if name != self.rule.name}
+        return {self.rule.name: self.rule} | {
+            name: rule for name, rule in RULES.items() if name != self.rule.name
+        }
 
     @property
     def converged(self) -> bool:
@@ -117,20 +143,40 @@ class Ladder(Result):
         decisions = reached_words(self.decisions)
         rows = [
             fit.measures
-            | {name: getattr(self.steps.get(level), name, "" if name == "test" else float("nan")) for name in _STEP_FIELDS}
-            | {"converged": fit.converged, "admissible": fit.admissible, "verdict": decisions[level]}
+            | {
+                name: getattr(self.steps.get(level), name, "" if name == "test" else float("nan"))
+                for name in _STEP_FIELDS
+            }
+            | {
+                "converged": fit.converged,
+                "admissible": fit.admissible,
+                "verdict": decisions[level],
+            }
             for level, fit in self.fits.items()
         ]
         return pd.DataFrame(rows, index=pd.Index(list(self.fits), name="level"))
 
     def to_dict(self) -> dict[str, Any]:
-        return plain({
-            "level": self.level, "engine": self.context.engine, "rule": self.rule.to_dict(), "permits": self.permits,
-            "levels_by_rule": self.levels_by_rule, "table": self.to_frame().reset_index(),
-            "decisions": {level: decision.to_dict() for level, decision in self.decisions.items()},
-            "fits": {level: {k: v for k, v in fit.summary().items() if k not in ("context", "measures")} for level, fit in self.fits.items()},
-            "context": self.context.to_dict(),
-        })
+        return plain(
+            {
+                "level": self.level,
+                "engine": self.context.engine,
+                "rule": self.rule.to_dict(),
+                "permits": self.permits,
+                "levels_by_rule": self.levels_by_rule,
+                "table": self.to_frame().reset_index(),
+                "decisions": {
+                    level: decision.to_dict() for level, decision in self.decisions.items()
+                },
+                "fits": {
+                    level: {
+                        k: v for k, v in fit.summary().items() if k not in ("context", "measures")
+                    }
+                    for level, fit in self.fits.items()
+                },
+                "context": self.context.to_dict(),
+            }
+        )
 
     def verdict(self) -> list[str]:
         """The conclusion in plain sentences."""
@@ -139,69 +185,150 @@ class Ladder(Result):
         stop = next((name for name, decision in decisions.items() if not decision.passed), None)
         if level is None:
             state = "has no verdict" if decisions["configural"].passed is None else "is rejected"
-            return [f"Under rule {self.rule.name}{source}, the configural model {state}: {decisions['configural'].reason}.",
-                    "No comparison is defensible until one factor model fits in every group."]
+            return [
+                f"Under rule {self.rule.name}{source}, the configural model {state}: {decisions['configural'].reason}.",
+                "No comparison is defensible until one factor model fits in every group.",
+            ]
         fit = self.fits[level]
         said = [f"{fit.name.capitalize()} invariance holds under rule {self.rule.name}{source}."]
         if stop:
             state = "has no verdict" if decisions[stop].passed is None else "is rejected"
             said.append(f"The {stop} step {state}: {decisions[stop].reason}.")
-        said += permits_text(level, self._layout, fit._estimates.solution.table.ties, bool(fit.free))
+        said += permits_text(
+            level, self._layout, fit._estimates.solution.table.ties, bool(fit.free)
+        )
         if decisions["configural"].caution:
             said.append(f"Caution about the configural model: {decisions['configural'].reason}.")
-        if shaky := [name for name, fit in self.fits.items() if fit.converged and not fit.admissible and reaches(stop or level, name)]:
-            said.append(f"This verdict is provisional: the {listing(shaky)} solution is inadmissible.")
+        if shaky := [
+            name
+            for name, fit in self.fits.items()
+            if fit.converged and not fit.admissible and reaches(stop or level, name)
+        ]:
+            said.append(
+                f"This verdict is provisional: the {listing(shaky)} solution is inadmissible."
+            )
         return said
 
     def disagreement(self) -> str:
         others = {name: level for name, level in self.levels_by_rule.items() if level != self.level}
         if not others:
             return "The other rules agree."
-        return "Other rules disagree: " + "; ".join(f"{name} gives {level or 'no level'}" for name, level in others.items()) + "."
+        return (
+            "Other rules disagree: "
+            + "; ".join(f"{name} gives {level or 'no level'}" for name, level in others.items())
+            + "."
+        )
 
     def tables(self, kind: str = "") -> list[Block]:
         frame = self.to_frame()
-        shown = pd.DataFrame([fit.judged for fit in self.fits.values()]).assign(level=list(self.fits))
-        shown["verdict"] = (frame["verdict"] + (frame["converged"] & ~frame["admissible"]).map({True: ", inadmissible", False: ""})).to_numpy()
+        shown = pd.DataFrame([fit.judged for fit in self.fits.values()]).assign(
+            level=list(self.fits)
+        )
+        shown["verdict"] = (
+            frame["verdict"]
+            + (frame["converged"] & ~frame["admissible"]).map({True: ", inadmissible", False: ""})
+        ).to_numpy()
         last = list(self.fits.values())[-1]
         freed = f"Free to differ: {', '.join(last.free)}. " if last.free else ""
-        held = f"Also held equal, from the first level that allows it: {listing(last.equal)}. " if last.equal else ""
-        tests = {step.test: [level for level, s in self.steps.items() if s.test == step.test] for step in self.steps.values() if step.test}
-        named = listing(tests) if len(tests) < 2 else "; ".join(f"{test} for {listing(levels)}" for test, levels in tests.items())
-        note = (f"Test: {named}. " if tests else "") + "Changes are the level minus the one before. Cheung and Rensvold's limits for gamma-hat (γ) and McDonald's NCI are -.001 and -.020."
+        held = (
+            f"Also held equal, from the first level that allows it: {listing(last.equal)}. "
+            if last.equal
+            else ""
+        )
+        tests = {
+            step.test: [level for level, s in self.steps.items() if s.test == step.test]
+            for step in self.steps.values()
+            if step.test
+        }
+        named = (
+            listing(tests)
+            if len(tests) < 2
+            else "; ".join(f"{test} for {listing(levels)}" for test, levels in tests.items())
+        )
+        note = (
+            (f"Test: {named}. " if tests else "")
+            + "Changes are the level minus the one before. Cheung and Rensvold's limits for gamma-hat (γ) and McDonald's NCI are -.001 and -.020."
+        )
         return [
-            table_of(f"Fit of each {kind}level", shown, {"level": ("Level", "text")} | FIT_COLUMNS | {"verdict": ("Verdict", "text")}, (freed + held).strip()),
-            table_of(f"Each {kind}level against the one before", frame.reset_index()[1:], {"level": ("Level", "text")} | STEP_COLUMNS, note),
+            table_of(
+                f"Fit of each {kind}level",
+                shown,
+                {"level": ("Level", "text")} | FIT_COLUMNS | {"verdict": ("Verdict", "text")},
+                (freed + held).strip(),
+            ),
+            table_of(
+                f"Each {kind}level against the one before",
+                frame.reset_index()[1:],
+                {"level": ("Level", "text")} | STEP_COLUMNS,
+                note,
+            ),
         ]
 
     def rules_table(self) -> Table:
-        rows = [[name, *reached_words(self.decisions_under(rule)).values(), self.levels_by_rule[name] or "none"] for name, rule in self._rules.items()]
-        return Table("Verdicts under every rule", ["Rule", *(level.capitalize() for level in self.fits), "Level reached"], ["text"] * (len(self.fits) + 2), rows)
+        rows = [
+            [
+                name,
+                *reached_words(self.decisions_under(rule)).values(),
+                self.levels_by_rule[name] or "none",
+            ]
+            for name, rule in self._rules.items()
+        ]
+        return Table(
+            "Verdicts under every rule",
+            ["Rule", *(level.capitalize() for level in self.fits), "Level reached"],
+            ["text"] * (len(self.fits) + 2),
+            rows,
+        )
 
     def cautions(self) -> list[Block]:
         warnings: dict[str, list[str]] = {}
         for level, fit in self.fits.items():
             for text in fit.warnings:
                 warnings.setdefault(text, []).append(level)
-        texts = [f"{listing(levels).capitalize()} model: {text}" for text, levels in warnings.items()]
-        texts += [f"{level.capitalize()} step has no p-value: {step.reason}" for level, step in self.steps.items() if step.reason and "no result" not in step.reason]
+        texts = [
+            f"{listing(levels).capitalize()} model: {text}" for text, levels in warnings.items()
+        ]
+        texts += [
+            f"{level.capitalize()} step has no p-value: {step.reason}"
+            for level, step in self.steps.items()
+            if step.reason and "no result" not in step.reason
+        ]
         reported = self.fits[self.level or "configural"]
-        return paragraphs(texts, "warning") + paragraphs([*levels_of(self._layout)[1], *reported.notes], "note")
+        return paragraphs(texts, "warning") + paragraphs(
+            [*levels_of(self._layout)[1], *reported.notes], "note"
+        )
 
     def blocks(self) -> list[Block]:
         verdict = Paragraph("Verdict: " + " ".join(self.verdict()), "key")
-        return [self.context.headline(), self.context.rows(), *self.tables(), verdict, Paragraph(self.disagreement()), *self.cautions()]
+        return [
+            self.context.headline(),
+            self.context.rows(),
+            *self.tables(),
+            verdict,
+            Paragraph(self.disagreement()),
+            *self.cautions(),
+        ]
 
     def figures(self) -> list[Figure]:
         """Those of the configural model, where the groups' differences show."""
         return self.fits["configural"].figures()
 
     def references(self) -> tuple[str, ...]:
-        return ("gregorich2006", "savalei2024", "cheung2002", *(name for name in self._rules if name != "chisq"))
+        return (
+            "gregorich2006",
+            "savalei2024",
+            "cheung2002",
+            *(name for name in self._rules if name != "chisq"),
+        )
 
 
 def climb(job: Job, rule: Rule, levels: Mapping[str, Constraints]) -> Ladder:
     wanted = list(levels.values())
     job.fitter.solve_all([*wanted[1:], None], "Fitting the ladder")
-    steps = {tight.level: job.compare(loose, tight) for loose, tight in zip(wanted, wanted[1:], strict=False)}
-    return Ladder({level: job.fit(constraints) for level, constraints in levels.items()}, steps, rule, job.context)
+    steps = {tight.level: job.compare(loose, tight) for loose, tight in itertools.pairwise(wanted)}
+    return Ladder(
+        {level: job.fit(constraints) for level, constraints in levels.items()},
+        steps,
+        rule,
+        job.context,
+    )

@@ -1,5 +1,6 @@
 """Search for partial invariance, one level after another."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,10 +22,22 @@ from pysemwrap.model.parser import Parameter
 from pysemwrap.stats.rules import Decision, Rule
 
 METHODS = ("score", "pairs")
-_STEP_COLUMNS = ["level", "parameter", "basis", "score", "df", "p_score", "expected_change", "actual_change", "stands_out"]
+_STEP_COLUMNS = [
+    "level",
+    "parameter",
+    "basis",
+    "score",
+    "df",
+    "p_score",
+    "expected_change",
+    "actual_change",
+    "stands_out",
+]
 _CARRIED = "freed at a lower level"
-EXPLORATORY = ("This search is exploratory: the data chose what to free, so the p-values that follow are too "
-               "lenient and the result needs replication.")
+EXPLORATORY = (
+    "This search is exploratory: the data chose what to free, so the p-values that follow are too "
+    "lenient and the result needs replication."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,16 +66,33 @@ class PartialSearch(Result):
         return self.steps.copy()
 
     def blocks(self) -> list[Block]:
-        steps = self.steps.assign(why=[listing(cells, 4) or (basis if basis != "score" else "") for cells, basis in zip(self.steps["stands_out"], self.steps["basis"], strict=True)])
-        columns = {"level": ("Level", "text"), "parameter": ("Freed", "text"), "score": ("Score", "number"), "df": ("df", "count"), "p_score": ("p", "p"),
-                   "expected_change": ("Expected", "number"), "actual_change": ("Actual", "number"), "why": ("Stands out, or reason", "text")}
+        steps = self.steps.assign(
+            why=[
+                listing(cells, 4) or (basis if basis != "score" else "")
+                for cells, basis in zip(self.steps["stands_out"], self.steps["basis"], strict=True)
+            ]
+        )
+        columns = {
+            "level": ("Level", "text"),
+            "parameter": ("Freed", "text"),
+            "score": ("Score", "number"),
+            "df": ("df", "count"),
+            "p_score": ("p", "p"),
+            "expected_change": ("Expected", "number"),
+            "actual_change": ("Actual", "number"),
+            "why": ("Stands out, or reason", "text"),
+        }
         robust = "robust score test" if self.fit.context.method.scaled else "score test"
         note = f"Score: the {robust} of freeing the parameter in all {self.fit.context.compared}. Expected and Actual: the fall in the unscaled chi-square."
         shown: list[Block] = [Paragraph(self.message, "key")]
         for pairs in self.pairs.values():
             shown += pairs.blocks()
         if len(steps):
-            shown += [table_of("Parameters freed, in order", steps, columns, note), *self.ladder.tables("partial "), Paragraph(EXPLORATORY, "note")]
+            shown += [
+                table_of("Parameters freed, in order", steps, columns, note),
+                *self.ladder.tables("partial "),
+                Paragraph(EXPLORATORY, "note"),
+            ]
         return shown + paragraphs([*self.warnings, *self.fit.warnings], "warning")
 
     def _shown(self) -> list[Block]:
@@ -89,13 +119,32 @@ class _Search:
 
     def decision(self, loose: Constraints, tight: Constraints) -> Decision:
         loose, tight = self.now(loose), self.now(tight)
-        return decide(self.rule, self.job.fit(tight), self.job.fit(loose), self.job.compare(loose, tight))
+        return decide(
+            self.rule, self.job.fit(tight), self.job.fit(loose), self.job.compare(loose, tight)
+        )
 
-    def release(self, level: Constraints, parameter: Parameter, basis: str, test: Mapping[str, Any] | None = None) -> None:
+    def release(
+        self,
+        level: Constraints,
+        parameter: Parameter,
+        basis: str,
+        test: Mapping[str, Any] | None = None,
+    ) -> None:
         chisq = [self.job.fitter.solve(self.now(level)).statistic.chisq] if test is not None else []
         self.freed.append(parameter)
-        fall = chisq[0] - self.job.fitter.solve(self.now(level)).statistic.chisq if chisq else math.nan
-        self.steps.append({"stands_out": (), **(test or {}), "level": level.level, "parameter": str(parameter), "basis": basis, "actual_change": fall})
+        fall = (
+            chisq[0] - self.job.fitter.solve(self.now(level)).statistic.chisq if chisq else math.nan
+        )
+        self.steps.append(
+            {
+                "stands_out": (),
+                **(test or {}),
+                "level": level.level,
+                "parameter": str(parameter),
+                "basis": basis,
+                "actual_change": fall,
+            }
+        )
 
     def settle(self, loose: Constraints, tight: Constraints, method: str) -> str:
         """Free parameters until the step passes. Returns why it could not, or ""."""
@@ -104,7 +153,11 @@ class _Search:
                 self.release(tight, parameter, _CARRIED)
         if self.decision(loose, tight).passed is False:
             # Thresholds are tested within an item, so they have no pairs.
-            why = self.by_pairs(loose, tight) if method == "pairs" and tight.level != "thresholds" else self.by_score(loose, tight)
+            why = (
+                self.by_pairs(loose, tight)
+                if method == "pairs" and tight.level != "thresholds"
+                else self.by_score(loose, tight)
+            )
             if why:
                 return why
         decision = self.decision(loose, tight)
@@ -123,7 +176,9 @@ class _Search:
                     return f"freeing '{ranked[0]['parameter']}' would leave its factor with fewer than two invariant items"
                 return "no single constraint accounts for the misfit"
             if allowed[0] is not ranked[0]:
-                self.warnings.append(f"'{ranked[0]['parameter']}' had a larger score test, but stays equal so that its factor keeps two invariant items.")
+                self.warnings.append(
+                    f"'{ranked[0]['parameter']}' had a larger score test, but stays equal so that its factor keeps two invariant items."
+                )
             self.release(tight, allowed[0]["parameter"], "score", allowed[0])
         return ""
 
@@ -139,14 +194,16 @@ class _Search:
         return ""
 
 
-def search_partial(job: Job, levels: Mapping[str, Constraints], method: str, rule: Rule) -> PartialSearch:
+def search_partial(
+    job: Job, levels: Mapping[str, Constraints], method: str, rule: Rule
+) -> PartialSearch:
     """`levels` ends at the target."""
     search, order = _Search(job, rule), list(levels.values())
     target, stopped = order[-1].level, order[0]
     base = decide(rule, job.fit(order[0]))
     why = "" if base.passed else f"the configural model is not supported ({base.reason})"
     with progress("Searching for partial invariance", len(order) - 1) as advance:
-        for loose, tight in zip(order, order[1:], strict=False):
+        for loose, tight in itertools.pairwise(order):
             if why:
                 break
             why, stopped = search.settle(loose, tight, method), tight
@@ -155,7 +212,9 @@ def search_partial(job: Job, levels: Mapping[str, Constraints], method: str, rul
     ladder = climb(job, rule, tried)
     freed = [str(p) for p in search.freed]
     if why:
-        kept = f" The highest level supported is {ladder[ladder.level].name}." if ladder.level else ""
+        kept = (
+            f" The highest level supported is {ladder[ladder.level].name}." if ladder.level else ""
+        )
         where = f" at the {stopped.level} step" if base.passed else ""
         message = f"Partial {target} invariance was not reached under rule {rule.name}. The search stopped{where}: {why}.{kept}"
     elif freed:
@@ -163,4 +222,16 @@ def search_partial(job: Job, levels: Mapping[str, Constraints], method: str, rul
     else:
         message = f"{job.fit(stopped).name.capitalize()} invariance holds under rule {rule.name}; the search had nothing to free."
     steps = pd.DataFrame(search.steps, columns=_STEP_COLUMNS)
-    return PartialSearch(target, method, not why, ladder.level, freed, steps, ladder[stopped.level], ladder, search.pairs, message, tuple(search.warnings))
+    return PartialSearch(
+        target,
+        method,
+        not why,
+        ladder.level,
+        freed,
+        steps,
+        ladder[stopped.level],
+        ladder,
+        search.pairs,
+        message,
+        tuple(search.warnings),
+    )

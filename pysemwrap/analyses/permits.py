@@ -15,7 +15,10 @@ def permissions(level: str | None, layout: Layout) -> dict[str, bool]:
             "second-order factor means": reaches(level, "scalar_second"),
         }
     else:
-        found = {"factor variances and covariances": reaches(level, "metric"), "factor means": reaches(level, "scalar")}
+        found = {
+            "factor variances and covariances": reaches(level, "metric"),
+            "factor means": reaches(level, "scalar"),
+        }
     # An ordinal item's expected answer depends on its residual variance too.
     found["observed means"] = reaches(level, "strict" if layout.ordinal else "scalar")
     found["observed variances and covariances"] = reaches(level, "strict")
@@ -24,12 +27,18 @@ def permissions(level: str | None, layout: Layout) -> dict[str, bool]:
 
 def untested_factors(ties: Ties) -> list[str]:
     """Factors tied by one indicator: any bias in it would pass unseen."""
-    return [f for f in ties.unit_anchors if 1 in (len(ties.unit_anchors[f]), len(ties.origin_anchors[f]))]
+    return [
+        f
+        for f in ties.unit_anchors
+        if 1 in (len(ties.unit_anchors[f]), len(ties.origin_anchors[f]))
+    ]
 
 
 def permits_text(level: str | None, layout: Layout, ties: Ties | None, partial: bool) -> list[str]:
     found = permissions(level, layout)
-    allowed, barred = ([kind for kind, ok in found.items() if ok == wanted] for wanted in (True, False))
+    allowed, barred = (
+        [kind for kind, ok in found.items() if ok == wanted] for wanted in (True, False)
+    )
     if not allowed:
         return ["No quantitative comparison is defensible at this level."]
     sentences = [f"Defensible to compare: {'; '.join(allowed)}."]
@@ -38,5 +47,7 @@ def permits_text(level: str | None, layout: Layout, ties: Ties | None, partial: 
     if partial and found["observed means"]:
         sentences.append("Compare observed scores only on items whose parameters were not freed.")
     if ties and (lone := untested_factors(ties)):
-        sentences.append(f"The exception is {listing(map(repr, lone))}, where one invariant item is too few to test invariance.")
+        sentences.append(
+            f"The exception is {listing(map(repr, lone))}, where one invariant item is too few to test invariance."
+        )
     return sentences

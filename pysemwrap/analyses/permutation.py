@@ -20,7 +20,13 @@ from pysemwrap.model.parser import Parameter
 from pysemwrap.stats.indices import point_indices
 from pysemwrap.stats.score import score_tests
 
-_NAMES = {"chisq": "χ²", "cfi": "CFI", "rmsea": "RMSEA", "srmr": "SRMR", "max_score": "Largest score test"}
+_NAMES = {
+    "chisq": "χ²",
+    "cfi": "CFI",
+    "rmsea": "RMSEA",
+    "srmr": "SRMR",
+    "max_score": "Largest score test",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,26 +47,70 @@ class Permutation(Result):
     title = "Permutation test"
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame({"observed": self.observed, "pvalue": self.pvalues}).rename_axis("statistic").reset_index()
+        return (
+            pd.DataFrame({"observed": self.observed, "pvalue": self.pvalues})
+            .rename_axis("statistic")
+            .reset_index()
+        )
 
     def blocks(self) -> list[Block]:
         step = "Δ" * (self.level != "configural")
-        frame = self.to_frame().assign(statistic=[step * (name != "max_score") + _NAMES[name] for name in self.observed])
+        frame = self.to_frame().assign(
+            statistic=[step * (name != "max_score") + _NAMES[name] for name in self.observed]
+        )
         state = "is rejected" if self.pvalue < 0.05 else "is not rejected"
         note = f"{self.n - self.failed:,} of {self.n:,} relabellings could be fitted (seed {self.seed}; engine {self.context.engine}). Statistics are unscaled."
         shown: list[Block] = [
-            Paragraph(f"{self.level.capitalize()} invariance {state} by the permutation test of {step}χ² ({p_phrase(self.pvalue)}).", "key"),
-            table_of(f"The {self.level} step against random relabellings", frame, {"statistic": ("Statistic", "text"), "observed": ("Observed", "estimate"), "pvalue": ("p", "p")}, note),
+            Paragraph(
+                f"{self.level.capitalize()} invariance {state} by the permutation test of {step}χ² ({p_phrase(self.pvalue)}).",
+                "key",
+            ),
+            table_of(
+                f"The {self.level} step against random relabellings",
+                frame,
+                {
+                    "statistic": ("Statistic", "text"),
+                    "observed": ("Observed", "estimate"),
+                    "pvalue": ("p", "p"),
+                },
+                note,
+            ),
         ]
         if len(self.scores):
-            columns = {"parameter": ("Parameter", "text"), "score": ("Score", "number"), "pvalue": ("p", "p")}
-            shown.append(table_of("The largest score tests", self.scores.head(10), columns, "Each is set against the largest of every relabelling, which adjusts for their number."))
-        return shown + paragraphs([f"{self.failed} relabellings failed, which may distort the p-values."] * (self.failed > 0.05 * self.n), "warning")
+            columns = {
+                "parameter": ("Parameter", "text"),
+                "score": ("Score", "number"),
+                "pvalue": ("p", "p"),
+            }
+            shown.append(
+                table_of(
+                    "The largest score tests",
+                    self.scores.head(10),
+                    columns,
+                    "Each is set against the largest of every relabelling, which adjusts for their number.",
+                )
+            )
+        return shown + paragraphs(
+            [f"{self.failed} relabellings failed, which may distort the p-values."]
+            * (self.failed > 0.05 * self.n),
+            "warning",
+        )
 
     def figures(self) -> list[Figure]:
         counts, edges = np.histogram(self.distribution["chisq"], 30)
-        data = {"counts": counts, "edges": edges, "observed": self.observed["chisq"], "axis": "Δ" * (self.level != "configural") + "χ²"}
-        return [Figure("histogram", f"The {self.level} statistic under random relabelling, and its observed value.", plain(data))]
+        data = {
+            "counts": counts,
+            "edges": edges,
+            "observed": self.observed["chisq"],
+            "axis": "Δ" * (self.level != "configural") + "χ²",
+        }
+        return [
+            Figure(
+                "histogram",
+                f"The {self.level} statistic under random relabelling, and its observed value.",
+                plain(data),
+            )
+        ]
 
     def references(self) -> tuple[str, ...]:
         return ("jorgensen2018",)
@@ -80,13 +130,19 @@ class _Test:
             return None
         sizes, null = fitter.sample.sizes, fitter.solve(None).statistic
         found = [
-            point_indices(s.statistic, null, fitter.method.multiplier(sizes).sum(), len(sizes)) | {"srmr": sizes @ fitter.point(s).srmr() / sizes.sum()}
+            point_indices(s.statistic, null, fitter.method.multiplier(sizes).sum(), len(sizes))
+            | {"srmr": sizes @ fitter.point(s).srmr() / sizes.sum()}
             for s in solutions
         ]
-        changes = {name: float(value - (found[0][name] if len(found) > 1 else 0)) for name, value in found[-1].items()}
+        changes = {
+            name: float(value - (found[0][name] if len(found) > 1 else 0))
+            for name, value in found[-1].items()
+        }
         if not self.parameters:
             return changes, np.empty(0)
-        scores = score_tests(solutions[-1].table, fitter.point(solutions[-1]), self.parameters, robust=False).statistic
+        scores = score_tests(
+            solutions[-1].table, fitter.point(solutions[-1]), self.parameters, robust=False
+        ).statistic
         return changes | {"max_score": float(scores.max())}, scores
 
 
@@ -107,7 +163,9 @@ def _share_as_extreme(null: np.ndarray, observed: float) -> float:
 def permutation(job: Job, models: list[Constraints], n: int, seed: int) -> Permutation:
     require_rows(job.sample, "A permutation test")
     if job.sample.waves:
-        raise OptionError("A permutation test relabels independent groups, and waves are not independent. Use the ladder's tests.")
+        raise OptionError(
+            "A permutation test relabels independent groups, and waves are not independent. Use the ladder's tests."
+        )
     for model in models:
         job.fit(model).require_success("A permutation test")
     parameters = added_parameters(job.layout, *models) if len(models) > 1 else []
@@ -115,11 +173,37 @@ def permutation(job: Job, models: list[Constraints], n: int, seed: int) -> Permu
     found = test.statistics(job.fitter)
     assert found is not None
     observed, scores = found
-    results = run_tasks(_replicate, test, range(n), job.fitter.workers, job.fitter.engine, "Permuting")
+    results = run_tasks(
+        _replicate, test, range(n), job.fitter.workers, job.fitter.engine, "Permuting"
+    )
     null = pd.DataFrame([result for result in results if result is not None])
     if null.empty:
-        raise FitError("No relabelled sample could be fitted. The groups may be too small, or a category too rare.")
-    pvalues = {name: _share_as_extreme(*((-null[name].to_numpy(), -value) if name == "cfi" else (null[name].to_numpy(), value))) for name, value in observed.items()}
-    table = pd.DataFrame({"parameter": [str(p) for p in parameters], "score": scores, "pvalue": [_share_as_extreme(null["max_score"].to_numpy(), s) for s in scores]})
+        raise FitError(
+            "No relabelled sample could be fitted. The groups may be too small, or a category too rare."
+        )
+    pvalues = {
+        name: _share_as_extreme(
+            *((-null[name].to_numpy(), -value) if name == "cfi" else (null[name].to_numpy(), value))
+        )
+        for name, value in observed.items()
+    }
+    table = pd.DataFrame(
+        {
+            "parameter": [str(p) for p in parameters],
+            "score": scores,
+            "pvalue": [_share_as_extreme(null["max_score"].to_numpy(), s) for s in scores],
+        }
+    )
     table = table.sort_values("score", ascending=False, ignore_index=True)
-    return Permutation(models[-1].level, pvalues["chisq"], pvalues, observed, table, null, n, n - len(null), seed, job.context)
+    return Permutation(
+        models[-1].level,
+        pvalues["chisq"],
+        pvalues,
+        observed,
+        table,
+        null,
+        n,
+        n - len(null),
+        seed,
+        job.context,
+    )

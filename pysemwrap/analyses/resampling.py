@@ -30,13 +30,20 @@ def is_complete(sample: Sample) -> bool:
         for column, n in zip(group.data.T, sample.n_categories * sample.n_waves, strict=True):
             if n and len(np.unique(column[~np.isnan(column)])) < n:
                 return False
-        if not (group.moments[1].diagonal() > 1e-12).all() or (group.has_gaps and not group.coverage.all()):
+        if not (group.moments[1].diagonal() > 1e-12).all() or (
+            group.has_gaps and not group.coverage.all()
+        ):
             return False
     return True
 
 
 def _taken(group: Group, rows: Array, clusters: Array | None = None) -> Group:
-    return make_group(group.label, group.data[rows], None if group.weights is None else group.weights[rows], clusters)
+    return make_group(
+        group.label,
+        group.data[rows],
+        None if group.weights is None else group.weights[rows],
+        clusters,
+    )
 
 
 def bootstrapped(sample: Sample, rng: np.random.Generator) -> Sample:
@@ -44,7 +51,9 @@ def bootstrapped(sample: Sample, rng: np.random.Generator) -> Sample:
     groups = []
     for group in sample.groups:
         units = np.arange(group.n) if group.clusters is None else group.clusters
-        drawn = np.bincount(rng.integers(units.max() + 1, size=units.max() + 1), minlength=units.max() + 1)
+        drawn = np.bincount(
+            rng.integers(units.max() + 1, size=units.max() + 1), minlength=units.max() + 1
+        )
         groups.append(_taken(group, np.repeat(np.arange(group.n), drawn[units])))
     return sample.with_groups(groups)
 
@@ -55,16 +64,29 @@ class Relabeller:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         rows = np.concatenate([g.data for g in sample.groups])
-        weights = np.concatenate([g.row_weights for g in sample.groups]) if sample.weighted else None
+        weights = (
+            np.concatenate([g.row_weights for g in sample.groups]) if sample.weighted else None
+        )
         self.pooled = Group("", len(rows), rows, weights)
         owner = np.repeat(np.arange(len(sample.groups)), sample.sizes)
-        self.unit = np.unique(np.concatenate(sample.cluster_ids), return_inverse=True)[1] if sample.clustered else np.arange(len(rows))
+        self.unit = (
+            np.unique(np.concatenate(sample.cluster_ids), return_inverse=True)[1]
+            if sample.clustered
+            else np.arange(len(rows))
+        )
         self.owner = np.zeros(self.unit.max() + 1, int)
         self.owner[self.unit] = owner
         if (self.owner[self.unit] != owner).any():
-            raise OptionError("A permutation test moves whole clusters between groups, but some cluster has rows in several "
-                              "groups. Use the ladder's cluster-robust tests, or give clusters distinct ids if they are distinct.")
+            raise OptionError(
+                "A permutation test moves whole clusters between groups, but some cluster has rows in several "
+                "groups. Use the ladder's cluster-robust tests, or give clusters distinct ids if they are distinct."
+            )
 
     def draw(self, rng: np.random.Generator) -> Sample:
         owner = rng.permutation(self.owner)[self.unit]
-        return self.sample.with_groups([replace(_taken(self.pooled, np.flatnonzero(owner == g)), label=label) for g, label in enumerate(self.sample.labels)])
+        return self.sample.with_groups(
+            [
+                replace(_taken(self.pooled, np.flatnonzero(owner == g)), label=label)
+                for g, label in enumerate(self.sample.labels)
+            ]
+        )

@@ -18,7 +18,12 @@ from pysemwrap.fitting.job import Job
 from pysemwrap.model.matrices import implied_moments
 from pysemwrap.stats.bivariate import bivariate_cdf
 
-_RATES = {"selected": "Selected", "sensitivity": "Sensitivity", "specificity": "Specificity", "success_ratio": "Success ratio"}
+_RATES = {
+    "selected": "Selected",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "success_ratio": "Success ratio",
+}
 _MEASUREMENT = ("loadings", "intercepts", "residuals", "residual_covariances")
 
 
@@ -36,18 +41,39 @@ class Selection(Result):
         return self.table.copy()
 
     def blocks(self) -> list[Block]:
-        columns = {name: (name.capitalize(), "text") for name in ("factor", "group", "model")} | {name: (header, "index") for name, header in _RATES.items()}
-        note = ("Strict: the same factor distributions, with every item's parameters averaged over the groups. Sensitivity is the share of the truly "
-                "top who are selected, specificity the share of the rest who are not, and the success ratio the share of the selected who are truly top.")
-        return [table_of(f"Selecting the top {percent(self.rate)} of all groups together by the sum score", self.table, columns, note), *paragraphs(self.warnings, "warning")]
+        columns = {name: (name.capitalize(), "text") for name in ("factor", "group", "model")} | {
+            name: (header, "index") for name, header in _RATES.items()
+        }
+        note = (
+            "Strict: the same factor distributions, with every item's parameters averaged over the groups. Sensitivity is the share of the truly "
+            "top who are selected, specificity the share of the rest who are not, and the success ratio the share of the selected who are truly top."
+        )
+        return [
+            table_of(
+                f"Selecting the top {percent(self.rate)} of all groups together by the sum score",
+                self.table,
+                columns,
+                note,
+            ),
+            *paragraphs(self.warnings, "warning"),
+        ]
 
     def figures(self) -> list[Figure]:
         figures = []
         for factor, rows in self.table.groupby("factor", sort=False):
             fitted, strict = (rows[rows["model"] == model] for model in ("fitted", "strict"))
-            panels = [{"name": header, "fitted": fitted[name].tolist(), "strict": strict[name].tolist()} for name, header in _RATES.items()]
+            panels = [
+                {"name": header, "fitted": fitted[name].tolist(), "strict": strict[name].tolist()}
+                for name, header in _RATES.items()
+            ]
             caption = f"Selection of the top {percent(self.rate)} by the {factor} score, as fitted and under strict invariance."
-            figures.append(Figure("selection", caption, plain({"cells": fitted["group"].astype(str).tolist(), "panels": panels})))
+            figures.append(
+                Figure(
+                    "selection",
+                    caption,
+                    plain({"cells": fitted["group"].astype(str).tolist(), "panels": panels}),
+                )
+            )
         return figures
 
     def references(self) -> tuple[str, ...]:
@@ -61,33 +87,58 @@ def selection_rates(mean: Array, cov: Array, shares: Array, rate: float) -> dict
     sd = np.sqrt(cov.diagonal(axis1=1, axis2=2))
 
     def standard_cut(m: Array, s: Array) -> Array:
-        cut = brentq(lambda c: shares @ ndtr((m - c) / s) - rate, (m - 40 * s).min(), (m + 40 * s).max(), xtol=1e-13 * s.min())
+        cut = brentq(
+            lambda c: shares @ ndtr((m - c) / s) - rate,
+            (m - 40 * s).min(),
+            (m + 40 * s).max(),
+            xtol=1e-13 * s.min(),
+        )
         return (m - cut) / s
 
     score, factor = standard_cut(mean[:, 0], sd[:, 0]), standard_cut(mean[:, 1], sd[:, 1])
     both = bivariate_cdf(score, factor, np.clip(cov[:, 0, 1] / sd.prod(1), -1, 1))
     selected, top = ndtr(score), ndtr(factor)
-    return {"selected": selected, "sensitivity": both / top, "specificity": (1 - selected - top + both) / (1 - top), "success_ratio": both / selected}
+    return {
+        "selected": selected,
+        "sensitivity": both / top,
+        "specificity": (1 - selected - top + both) / (1 - top),
+        "success_ratio": both / selected,
+    }
 
 
 def selection(job: Job, fit: Fit, rate: float) -> Selection:
     layout = job.layout
     if layout.ordinal or layout.n_waves > 1:
-        raise OptionError("selection() needs independent groups and continuous items, whose sum is about normal. Drop ordered= or wave=.")
+        raise OptionError(
+            "selection() needs independent groups and continuous items, whose sum is about normal. Drop ordered= or wave=."
+        )
     require_common_scale(job, fit, "selection()")
     if not fit.admissible:
         raise FitError(f"selection() needs an admissible fit. {fit.warnings[0]}")
     values, shares = fit._estimates.standard, job.sample.sizes / job.sample.sizes.sum()
-    models = {"fitted": values, "strict": np.where([slot.role in _MEASUREMENT for slot in layout.slots], shares @ values, values)}
+    models = {
+        "fitted": values,
+        "strict": np.where(
+            [slot.role in _MEASUREMENT for slot in layout.slots], shares @ values, values
+        ),
+    }
     frames = []
     for factor, items in job.spec.scales.items():
         weights = np.zeros((2, layout.n_variables))
-        weights[0, [layout.variables[item][0] for item in items]] = list(keyed(fit, factor, items).values())
+        weights[0, [layout.variables[item][0] for item in items]] = list(
+            keyed(fit, factor, items).values()
+        )
         weights[1, layout.variables[factor]] = 1
         found = []
         for model, own in models.items():
             implied = implied_moments(layout, own)
-            rates = selection_rates(implied.mean @ weights.T, weights @ implied.cov @ weights.T, shares, rate)
-            found.append(pd.DataFrame({"factor": factor, "group": job.context.groups, "model": model} | rates))
+            rates = selection_rates(
+                implied.mean @ weights.T, weights @ implied.cov @ weights.T, shares, rate
+            )
+            found.append(
+                pd.DataFrame(
+                    {"factor": factor, "group": job.context.groups, "model": model} | rates
+                )
+            )
         frames.append(pd.concat(found).sort_index(kind="stable"))
     return Selection(rate, pd.concat(frames, ignore_index=True), fit.warnings)

@@ -18,12 +18,20 @@ class Support:
 
 def support_for(job: Job, fit: Fit, rule: Rule) -> Support:
     constraints = fit._estimates.constraints
-    levels = {level: c for level, c in rungs(job.layout, constraints.free).items() if constraints.reaches(level)}
+    levels = {
+        level: c
+        for level, c in rungs(job.layout, constraints.free).items()
+        if constraints.reaches(level)
+    }
     level, top = climb(job, rule, levels).level, list(levels.values())[-1]
     whole, residuals = reaches(level, top.level), level == "strict"
     if whole and not residuals and "residuals" in constraints.equal:
         tight = replace(top, equal=frozenset({"residuals"}))
-        whole = residuals = bool(decide(rule, job.fit(tight), job.fit(top), job.compare(top, tight)).passed)
-    rejected = (f"Rule {rule.name} does not support this {fit.name} model (it supports {level or 'no level'}), "
-                "so the comparisons that rest on it are not defensible.")
+        whole = residuals = bool(
+            decide(rule, job.fit(tight), job.fit(top), job.compare(top, tight)).passed
+        )
+    rejected = (
+        f"Rule {rule.name} does not support this {fit.name} model (it supports {level or 'no level'}), "
+        "so the comparisons that rest on it are not defensible."
+    )
     return Support(level, residuals, (*[rejected] * (not whole), *fit.warnings))

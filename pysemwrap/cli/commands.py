@@ -17,9 +17,19 @@ if TYPE_CHECKING:
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-Data = Annotated[Path, typer.Argument(help="A data file, or a study file (.toml).", show_default=False)]
+Data = Annotated[
+    Path, typer.Argument(help="A data file, or a study file (.toml).", show_default=False)
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
-Outputs = Annotated[list[Path] | None, typer.Option("--output", "-o", help="A report to write: .html, .docx, .tex, .md, .xlsx or .json.", show_default=False)]
+Outputs = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--output",
+        "-o",
+        help="A report to write: .html, .docx, .tex, .md, .xlsx or .json.",
+        show_default=False,
+    ),
+]
 _ENGINE = {name: STUDY[name] for name in ("engine", "jobs")}
 
 
@@ -30,7 +40,11 @@ def _version(asked: bool) -> None:
 
 
 @app.callback()
-def _root(version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False) -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
     """Test measurement invariance by multi-group confirmatory factor analysis.
 
     Options that take several values may be repeated, or given once with commas.
@@ -57,7 +71,10 @@ def _report(loaded: "StudyFile", as_json: bool = False) -> None:
 
 
 @app.command()
-@with_options(Study=STUDY, Ladder=LADDER | {"equal": (list[str], "Also hold equal: means, variances, covariances, ...")})
+@with_options(
+    Study=STUDY,
+    Ladder=LADDER | {"equal": (list[str], "Also hold equal: means, variances, covariances, ...")},
+)
 def ladder(data: Data, as_json: AsJson = False, **options: Any) -> None:
     """Fit every level of invariance, and say which comparisons are defensible."""
     result = _load(data, options).call("ladder")
@@ -73,7 +90,12 @@ def analyze(data: Data, output: Outputs = None, as_json: AsJson = False, **optio
 
 @app.command()
 @with_options(Study=_ENGINE)
-def run(study: Annotated[Path, typer.Argument(help="A study file (.toml).")], output: Outputs = None, as_json: AsJson = False, **options: Any) -> None:
+def run(
+    study: Annotated[Path, typer.Argument(help="A study file (.toml).")],
+    output: Outputs = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
     """Do the whole job that a study file describes."""
     from pysemwrap import studyfile
 
@@ -81,7 +103,9 @@ def run(study: Annotated[Path, typer.Argument(help="A study file (.toml).")], ou
 
 
 @app.command()
-@with_options(Study={name: option for name, option in STUDY.items() if name != "engine"}, Ladder=LADDER)
+@with_options(
+    Study={name: option for name, option in STUDY.items() if name != "engine"}, Ladder=LADDER
+)
 def crosscheck(data: Data, as_json: AsJson = False, **options: Any) -> None:
     """Fit the ladder on both engines and compare them."""
     result = _load(data, options).call("crosscheck")
@@ -92,8 +116,12 @@ def crosscheck(data: Data, as_json: AsJson = False, **options: Any) -> None:
 @with_options(Study=STUDY, Ladder={"free": LADDER["free"]})
 def syntax(
     data: Data,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the script here.")] = None,
-    data_file: Annotated[Path | None, typer.Option(help="Write the rows to this CSV file, not into the script.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the script here.")
+    ] = None,
+    data_file: Annotated[
+        Path | None, typer.Option(help="Write the rows to this CSV file, not into the script.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Write a stand-alone R script that reproduces the ladder."""
@@ -105,7 +133,10 @@ def syntax(
         protect_input(target, loaded.inputs)
     script = loaded.call("syntax", data_file=data_file)
     if "read.csv(text" in script:
-        print("The script holds the rows of data. To keep them apart, use --data-file.", file=sys.stderr)
+        print(
+            "The script holds the rows of data. To keep them apart, use --data-file.",
+            file=sys.stderr,
+        )
     if output:
         write_whole(output, script)
     else:
@@ -117,7 +148,9 @@ def syntax(
 def example(
     name: Annotated[str, typer.Argument(help="cesd or holzinger.")] = "cesd",
     output: Outputs = None,
-    write: Annotated[Path | None, typer.Option(help="Copy its study file and data into this folder.")] = None,
+    write: Annotated[
+        Path | None, typer.Option(help="Copy its study file and data into this folder.")
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -139,13 +172,24 @@ def example(
 
 
 @app.command()
-@with_options(Study=_ENGINE | {"estimator": STUDY["estimator"]}, Simulation={
-    "replications": (int, "Samples to draw."), "seed": ANALYZE["seed"], "skew": (float, "Skewness of factors and residuals."), "missing": (float, "The share of missing answers."),
-})
+@with_options(
+    Study=_ENGINE | {"estimator": STUDY["estimator"]},
+    Simulation={
+        "replications": (int, "Samples to draw."),
+        "seed": ANALYZE["seed"],
+        "skew": (float, "Skewness of factors and residuals."),
+        "missing": (float, "The share of missing answers."),
+    },
+)
 def power(
     model: Annotated[str, typer.Option(help=STUDY["model"][1])],
-    n: Annotated[list[int], typer.Option("--n", help="A group's size; give it once for each group.")],
-    shift: Annotated[list[str] | None, typer.Option(help="Add to a parameter in the last group, as 'x1 ~ 1: 0.4'.")] = None,
+    n: Annotated[
+        list[int], typer.Option("--n", help="A group's size; give it once for each group.")
+    ],
+    shift: Annotated[
+        list[str] | None,
+        typer.Option(help="Add to a parameter in the last group, as 'x1 ~ 1: 0.4'."),
+    ] = None,
     categories: Annotated[int | None, typer.Option(help="Make the items ordinal.")] = None,
     as_json: AsJson = False,
     **options: Any,
@@ -159,26 +203,43 @@ def power(
         try:
             population = population.shifted({name: {population.groups[-1]: float(amount)}})
         except ValueError:
-            raise OptionError(f"--shift {entry!r} must be a parameter, a colon and a number, as 'x1 ~ 1: 0.4'.") from None
+            raise OptionError(
+                f"--shift {entry!r} must be a parameter, a colon and a number, as 'x1 ~ 1: 0.4'."
+            ) from None
     _show(sw.power(population, n, **options), as_json, True)
 
 
 @app.command()
-def doctor(engine: Annotated[str | None, typer.Option(help="Check only this engine, and exit 3 if it does not work.")] = None) -> None:
+def doctor(
+    engine: Annotated[
+        str | None, typer.Option(help="Check only this engine, and exit 3 if it does not work.")
+    ] = None,
+) -> None:
     """Fit a tiny model on each engine, and say how to repair one that fails."""
     from pysemwrap.doctor import check_engine, versions
 
     print(versions())
-    checks = [check_engine(name) for name in ([choice("engine", engine, ("semopy", "lavaan"))] if engine else ("semopy", "lavaan"))]
+    checks = [
+        check_engine(name)
+        for name in (
+            [choice("engine", engine, ("semopy", "lavaan"))] if engine else ("semopy", "lavaan")
+        )
+    ]
     print(*checks, sep="\n")
     if not any(check.works for check in checks):
         raise typer.Exit(3)
 
 
 @app.command("install-r")
-def install_r(lavaan: Annotated[str | None, typer.Option(help="Another lavaan version, such as 0.6-21.")] = None) -> None:
+def install_r(
+    lavaan: Annotated[
+        str | None, typer.Option(help="Another lavaan version, such as 0.6-21.")
+    ] = None,
+) -> None:
     """Set up a private R with lavaan and rpy2. It needs no root, and about 1.5 GB."""
     from pysemwrap.engines.lavaan.install import install_r as install
 
-    prefix, version = install(lavaan, say=lambda text: print(text, file=sys.stderr), bars=sys.stderr.isatty())
+    prefix, version = install(
+        lavaan, say=lambda text: print(text, file=sys.stderr), bars=sys.stderr.isatty()
+    )
     print(f"R with lavaan {version} is ready in {prefix}")

@@ -56,12 +56,22 @@ def with_options(**panels: _Declared) -> Callable[[Command], Command]:
     """Add options to a command that takes `**options`. It receives only those that were given."""
 
     def decorate(command: Command) -> Command:
-        declared = {name: (kind, text, panel) for panel, options in panels.items() for name, (kind, text) in options.items()}
+        declared = {
+            name: (kind, text, panel)
+            for panel, options in panels.items()
+            for name, (kind, text) in options.items()
+        }
 
         @wraps(command)
         def wrapper(**arguments: Any) -> None:
-            given = {name: value for name, value in arguments.items() if name not in declared or value not in (None, [])}
-            for name in (name for name in given if name in declared and declared[name][0] == list[str]):
+            given = {
+                name: value
+                for name, value in arguments.items()
+                if name not in declared or value not in (None, [])
+            }
+            for name in (
+                name for name in given if name in declared and declared[name][0] == list[str]
+            ):
                 given[name] = [part.strip() for value in given[name] for part in value.split(",")]
             if [word.lower() for word in given.get("ordered", [])] in (["all"], ["true"]):
                 given["ordered"] = True
@@ -69,7 +79,14 @@ def with_options(**panels: _Declared) -> Callable[[Command], Command]:
 
         own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
         added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, typer.Option(help=text, rich_help_panel=panel, show_default=False)])
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[
+                    kind | None, typer.Option(help=text, rich_help_panel=panel, show_default=False)
+                ],
+            )
             for name, (kind, text, panel) in declared.items()
         ]
         wrapper.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]

@@ -37,14 +37,21 @@ def study_file(name: str) -> Path:
 
 def write_example(name: str, folder: PathLike) -> list[Path]:
     """Copy an example's study file and data into a folder. A file that differs is never overwritten."""
-    copies = {Path(folder).expanduser() / source.name: read_bytes(source) for source in sorted(_FOLDER.glob(f"{study_file(name).stem}.*"))}
+    copies = {
+        Path(folder).expanduser() / source.name: read_bytes(source)
+        for source in sorted(_FOLDER.glob(f"{study_file(name).stem}.*"))
+    }
     for target, content in copies.items():
         if target.exists() and read_bytes(target) != content:
-            raise FileError(f"{str(target)!r} exists and differs from the example. Choose another folder.")
+            raise FileError(
+                f"{str(target)!r} exists and differs from the example. Choose another folder."
+            )
     try:
         Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise FileError(f"Cannot make the folder {str(folder)!r}: {error.strerror}. Choose another.") from None
+        raise FileError(
+            f"Cannot make the folder {str(folder)!r}: {error.strerror}. Choose another."
+        ) from None
     return [write_whole(target, content) for target, content in copies.items()]
 
 
@@ -61,10 +68,32 @@ def gregorich_models(study: Study) -> list[Fit]:
 
 def gregorich_table(study: Study) -> Table:
     fits = gregorich_models(study)
-    names = ["configural", "metric", "scalar", "scalar, cesd07 intercept free", "strict, cesd07 residual free too", "strict, cesd02 residual free too", "equal factor means", "equal factor variances"]
-    rows = [
-        {"model": f"{number}. {name}", "against": against} | fit.judged | (vars(compare(fits[against - 1], fit)) if against else {})
-        for number, (name, fit, against) in enumerate(zip(names, fits, _REFERENCE_MODELS, strict=True), 1)
+    names = [
+        "configural",
+        "metric",
+        "scalar",
+        "scalar, cesd07 intercept free",
+        "strict, cesd07 residual free too",
+        "strict, cesd02 residual free too",
+        "equal factor means",
+        "equal factor variances",
     ]
-    columns = {"model": ("Model", "text"), "chisq": FIT_COLUMNS["chisq"], "df": FIT_COLUMNS["df"], "against": ("Against", "count")}
-    return table_of("The models of Gregorich's Table 2", pd.DataFrame(rows), columns | {key: STEP_COLUMNS[key] for key in ("chisq_diff", "df_diff", "p_diff")})
+    rows = [
+        {"model": f"{number}. {name}", "against": against}
+        | fit.judged
+        | (vars(compare(fits[against - 1], fit)) if against else {})
+        for number, (name, fit, against) in enumerate(
+            zip(names, fits, _REFERENCE_MODELS, strict=True), 1
+        )
+    ]
+    columns = {
+        "model": ("Model", "text"),
+        "chisq": FIT_COLUMNS["chisq"],
+        "df": FIT_COLUMNS["df"],
+        "against": ("Against", "count"),
+    }
+    return table_of(
+        "The models of Gregorich's Table 2",
+        pd.DataFrame(rows),
+        columns | {key: STEP_COLUMNS[key] for key in ("chisq_diff", "df_diff", "p_diff")},
+    )

@@ -32,7 +32,10 @@ class Table:
 
     @property
     def texts(self) -> list[list[str]]:
-        return [[FORMATS[name](cell) for name, cell in zip(self.formats, row, strict=True)] for row in self.rows]
+        return [
+            [FORMATS[name](cell) for name, cell in zip(self.formats, row, strict=True)]
+            for row in self.rows
+        ]
 
     @property
     def numeric(self) -> list[bool]:
@@ -57,15 +60,25 @@ class Code:
 Block = Heading | Paragraph | Table | Figure | Code
 
 
-def table_of(title: str, frame: pd.DataFrame, columns: Mapping[str, tuple[str, str]], note: str = "") -> Table:
+def table_of(
+    title: str, frame: pd.DataFrame, columns: Mapping[str, tuple[str, str]], note: str = ""
+) -> Table:
     """`columns` maps a frame's column to its header and format; "a b" makes an interval of two.
 
     Columns that the frame lacks are left out.
     """
     shown = {key: style for key, style in columns.items() if set(key.split()) <= set(frame.columns)}
     cells = [plain(frame[key.split() if " " in key else key].to_numpy().tolist()) for key in shown]
-    return Table(title, [h for h, _ in shown.values()], [f for _, f in shown.values()], [list(r) for r in zip(*cells, strict=True)], note)
+    return Table(
+        title,
+        [h for h, _ in shown.values()],
+        [f for _, f in shown.values()],
+        [list(r) for r in zip(*cells, strict=True)],
+        note,
+    )
 
 
-def paragraphs(texts: Sequence[str], tone: Literal["plain", "key", "warning", "note"]) -> list[Block]:
+def paragraphs(
+    texts: Sequence[str], tone: Literal["plain", "key", "warning", "note"]
+) -> list[Block]:
     return [Paragraph(text, tone) for text in dict.fromkeys(texts)]

@@ -25,7 +25,14 @@ _DRAWINGS = {
     "selection": charts.selection,
     "histogram": charts.histogram,
 }
-_CJK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "PingFang SC", "Hiragino Sans", "Arial Unicode MS")
+_CJK_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Microsoft YaHei",
+    "PingFang SC",
+    "Hiragino Sans",
+    "Arial Unicode MS",
+)
 
 
 @cache

@@ -14,7 +14,9 @@ def _absent(value: Any) -> bool:
 
 def number(value: Any, decimals: int = 2) -> str:
     if isinstance(value, list | tuple):
-        return "" if any(map(_absent, value)) else f"[{', '.join(number(v, decimals) for v in value)}]"
+        return (
+            "" if any(map(_absent, value)) else f"[{', '.join(number(v, decimals) for v in value)}]"
+        )
     if _absent(value):
         return ""
     return f"{round(value, decimals) + 0.0:.{decimals}f}"
@@ -29,7 +31,10 @@ def estimate(value: Any) -> str:
 
 def index(value: Any) -> str:
     """No leading zero, for quantities that cannot pass 1."""
-    return " ".join(word.replace("0.", ".", 1) if word.lstrip("[-").startswith("0.") else word for word in number(value, 3).split())
+    return " ".join(
+        word.replace("0.", ".", 1) if word.lstrip("[-").startswith("0.") else word
+        for word in number(value, 3).split()
+    )
 
 
 def change(value: Any) -> str:

@@ -46,7 +46,9 @@ class Result(ABC):
 
         found = {figure.kind: figure for figure in reversed(self.figures())}
         if not found:
-            raise OptionError(f"This {type(self).__name__} has no plot. Use to_frame() to make your own.")
+            raise OptionError(
+                f"This {type(self).__name__} has no plot. Use to_frame() to make your own."
+            )
         return draw(self.figures()[0] if kind is None else found[choice("kind", kind, found)])
 
     def _shown(self) -> list[Block]:
@@ -59,7 +61,9 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         # The class keeps MathJax from reading dollar signs in users' names as formulas.
-        body = "\n".join(block_html(block) for block in self._shown() if not isinstance(block, Figure))
+        body = "\n".join(
+            block_html(block) for block in self._shown() if not isinstance(block, Figure)
+        )
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
@@ -68,4 +72,6 @@ def _exported(value: Any) -> Any:
         return plain(value.to_dict())
     if isinstance(value, dict):
         return {str(key): _exported(entry) for key, entry in value.items()}
-    return [_exported(entry) for entry in value] if isinstance(value, list | tuple) else plain(value)
+    return (
+        [_exported(entry) for entry in value] if isinstance(value, list | tuple) else plain(value)
+    )

@@ -29,7 +29,9 @@ def as_text(blocks: Iterable[Block]) -> str:
                 lines = [block.title, block.text]
             case _:
                 continue
-        runs_on = isinstance(block, Paragraph) and (isinstance(previous, Heading) or getattr(previous, "tone", "") == block.tone)
+        runs_on = isinstance(block, Paragraph) and (
+            isinstance(previous, Heading) or getattr(previous, "tone", "") == block.tone
+        )
         parts += [*([] if runs_on or not parts else [""]), *lines]
         previous = block
     return "\n".join(parts)
@@ -46,20 +48,38 @@ def _wrap(text: str, width: int = WIDTH) -> list[str]:
 
 
 def _table(table: Table) -> list[str]:
-    rows = [[printable(cell) for cell in row] for row in [list(table.headers), *table.texts[:_MOST_ROWS]]]
+    rows = [
+        [printable(cell) for cell in row]
+        for row in [list(table.headers), *table.texts[:_MOST_ROWS]]
+    ]
     widths = [max(cell_len(row[c]) for row in rows) for c in range(len(table.headers))]
     words = [c for c, numeric in enumerate(table.numeric) if not numeric]
-    while sum(widths) + 2 * len(widths) - 2 > WIDTH and words and widths[widest := max(words, key=widths.__getitem__)] > 18:
+    while (
+        sum(widths) + 2 * len(widths) - 2 > WIDTH
+        and words
+        and widths[widest := max(words, key=widths.__getitem__)] > 18
+    ):
         widths[widest] -= 1
     lines = _wrap(table.title)
     for columns in _panels(widths):
         rule = "-" * (sum(widths[c] + 2 for c in columns) - 2)
         for number, row in enumerate(rows):
-            cells = [[row[c]] if cell_len(row[c]) <= widths[c] else _wrap(row[c], widths[c]) for c in columns]
+            cells = [
+                [row[c]] if cell_len(row[c]) <= widths[c] else _wrap(row[c], widths[c])
+                for c in columns
+            ]
             for depth in range(max(map(len, cells))):
                 texts = [cell[depth] if depth < len(cell) else "" for cell in cells]
-                pads = [" " * (widths[c] - cell_len(text)) for c, text in zip(columns, texts, strict=True)]
-                lines.append("  ".join(pad + text if table.numeric[c] else text + pad for c, text, pad in zip(columns, texts, pads, strict=True)).rstrip())
+                pads = [
+                    " " * (widths[c] - cell_len(text))
+                    for c, text in zip(columns, texts, strict=True)
+                ]
+                lines.append(
+                    "  ".join(
+                        pad + text if table.numeric[c] else text + pad
+                        for c, text, pad in zip(columns, texts, pads, strict=True)
+                    ).rstrip()
+                )
             lines += [rule] if number == 0 else []
     if len(table.rows) > _MOST_ROWS:
         lines.append(f"... and {len(table.rows) - _MOST_ROWS:,} more rows, which to_frame() has.")

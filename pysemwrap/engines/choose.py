@@ -18,5 +18,7 @@ def choose_engine(name: str) -> tuple[Engine, tuple[str, ...]]:
     except EngineUnavailableError:
         if name == "lavaan":
             raise
-        return SemopyEngine(), ("lavaan does not run here, so the semopy engine was used. To add lavaan, run: pysemwrap install-r",)
+        return SemopyEngine(), (
+            "lavaan does not run here, so the semopy engine was used. To add lavaan, run: pysemwrap install-r",
+        )
     return lavaan, ()

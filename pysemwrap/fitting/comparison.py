@@ -17,9 +17,16 @@ from pysemwrap.stats.differences import difference, shifted_difference
 from pysemwrap.stats.indices import Statistic, p_value, rmsea_interval
 
 STEP_COLUMNS = {
-    "chisq_diff": ("Δχ²", "number"), "df_diff": ("Δdf", "count"), "p_diff": ("p", "p"), "cfi_diff": ("ΔCFI", "change"),
-    "rmsea_diff": ("ΔRMSEA", "change"), "srmr_diff": ("ΔSRMR", "change"), "gamma_hat_diff": ("Δγ", "change"),
-    "mfi_diff": ("ΔNCI", "change"), "rmsea_d": ("RMSEA_D", "index"), "rmsea_d_ci_lower rmsea_d_ci_upper": ("90% CI", "index"),
+    "chisq_diff": ("Δχ²", "number"),
+    "df_diff": ("Δdf", "count"),
+    "p_diff": ("p", "p"),
+    "cfi_diff": ("ΔCFI", "change"),
+    "rmsea_diff": ("ΔRMSEA", "change"),
+    "srmr_diff": ("ΔSRMR", "change"),
+    "gamma_hat_diff": ("Δγ", "change"),
+    "mfi_diff": ("ΔNCI", "change"),
+    "rmsea_d": ("RMSEA_D", "index"),
+    "rmsea_d_ci_lower rmsea_d_ci_upper": ("90% CI", "index"),
 }
 _CHANGES = ("cfi", "tli", "rmsea", "srmr", "gamma_hat", "mfi")
 
@@ -53,8 +60,19 @@ class Comparison(Result):
         return pd.DataFrame([vars(self)])
 
     def blocks(self) -> list[Block]:
-        said = Paragraph(f"No p-value: {self.reason}", "warning") if self.reason else Paragraph(f"Test: {self.test}. Engine: {self.engine}.")
-        return [table_of(f"The {self.tight} model against the {self.loose} model", self.to_frame(), STEP_COLUMNS), said]
+        said = (
+            Paragraph(f"No p-value: {self.reason}", "warning")
+            if self.reason
+            else Paragraph(f"Test: {self.test}. Engine: {self.engine}.")
+        )
+        return [
+            table_of(
+                f"The {self.tight} model against the {self.loose} model",
+                self.to_frame(),
+                STEP_COLUMNS,
+            ),
+            said,
+        ]
 
 
 class _Untestable(Exception):
@@ -68,7 +86,9 @@ def compare(loose: Fit, tight: Fit) -> Comparison:
     their 2010 form where that is negative; WLSMV Satorra's (2000) scaled and shifted test.
     """
     if not (isinstance(loose, Fit) and isinstance(tight, Fit)):
-        raise OptionError("compare() takes two Fit results, such as study.fit('metric') or ladder['metric'].")
+        raise OptionError(
+            "compare() takes two Fit results, such as study.fit('metric') or ladder['metric']."
+        )
     df = int(tight.measures["df"] - loose.measures["df"])
     changes = dict.fromkeys(_CHANGES, math.nan)
     try:
@@ -82,11 +102,30 @@ def compare(loose: Fit, tight: Fit) -> Comparison:
     scaling = statistic.scaling if loose.context.method.scaled else 1.0
     chisq = statistic.scaled if loose.context.method.scaled else statistic.chisq
     groups = len(loose.context.groups)
-    interval = (math.nan,) * 3 if reason else rmsea_interval(chisq, df, sum(loose.context.used) - groups, groups, 1.0 if statistic.shifted else scaling)
+    interval = (
+        (math.nan,) * 3
+        if reason
+        else rmsea_interval(
+            chisq,
+            df,
+            sum(loose.context.used) - groups,
+            groups,
+            1.0 if statistic.shifted else scaling,
+        )
+    )
     return Comparison(
-        loose.name, tight.name, test, reason, chisq, df, p_value(chisq, df),
+        loose.name,
+        tight.name,
+        test,
+        reason,
+        chisq,
+        df,
+        p_value(chisq, df),
         **{f"{name}_diff": value for name, value in changes.items()},
-        rmsea_d=interval[0], rmsea_d_ci_lower=interval[1], rmsea_d_ci_upper=interval[2], scaling=scaling,
+        rmsea_d=interval[0],
+        rmsea_d_ci_lower=interval[1],
+        rmsea_d_ci_upper=interval[2],
+        scaling=scaling,
         engine=" and ".join(dict.fromkeys([loose.engine, tight.engine])),
     )
 
@@ -96,7 +135,9 @@ def _check_same_footing(loose: Fit, tight: Fit) -> None:
         if not fit.converged:
             raise _Untestable(f"the {fit.name} model has no result.")
     if loose.context.method != tight.context.method:
-        raise _Untestable("the models were estimated differently. Use one estimator and likelihood for both.")
+        raise _Untestable(
+            "the models were estimated differently. Use one estimator and likelihood for both."
+        )
     a, b = loose._estimates, tight._estimates
     if (a.fitter is None or a.fitter is not b.fitter) and a.fingerprint != b.fingerprint:
         raise _Untestable("the models were fitted to different data.")
@@ -107,7 +148,11 @@ def _check_nested(loose: Estimates, tight: Estimates, df: int) -> None:
         raise _Untestable("the models have equal degrees of freedom.")
     if not _is_nested(loose, tight) or df < 0:
         swapped = df < 0 and _is_nested(tight, loose)
-        raise _Untestable("the first model is the tighter one. Swap them." if swapped else "the models are not nested.")
+        raise _Untestable(
+            "the first model is the tighter one. Swap them."
+            if swapped
+            else "the models are not nested."
+        )
 
 
 def _is_nested(loose: Estimates, tight: Estimates) -> bool:
@@ -125,7 +170,8 @@ def _is_nested(loose: Estimates, tight: Estimates) -> bool:
 def _restrictions(estimates: Estimates) -> dict[object, float | str]:
     held, fixed = estimates.solution.table.ties.held, estimates.layout.spec.fixed
     return {
-        (p.op, frozenset((p.lhs, p.rhs))): fixed.get(p, "equal" if p in held else "free") for p in estimates.layout.where
+        (p.op, frozenset((p.lhs, p.rhs))): fixed.get(p, "equal" if p in held else "free")
+        for p in estimates.layout.where
     }
 
 
@@ -133,25 +179,41 @@ def _test(loose: Fit, tight: Fit) -> tuple[str, Statistic]:
     a, b = loose._estimates, tight._estimates
     plain = difference(a.solution.statistic, b.solution.statistic)
     if plain.chisq < -1e-3 - 1e-8 * a.solution.statistic.chisq:
-        raise _Untestable("the tighter model fits better, so the looser one stopped short of its optimum.")
+        raise _Untestable(
+            "the tighter model fits better, so the looser one stopped short of its optimum."
+        )
     plain = replace(plain, chisq=max(plain.chisq, 0.0))
     if not loose.context.method.scaled:
         return "likelihood ratio", plain
     if loose.estimator != "WLSMV" and plain.trace > 0:
         return "Satorra-Bentler (2001)", plain
     if a.fitter is None or b.fitter is None:
-        raise _Untestable("this test needs the data, which a pickled Fit does not keep. Fit both from the Study.")
-    if a.fitter.sample.items != b.fitter.sample.items or loose.context.groups != tight.context.groups:
+        raise _Untestable(
+            "this test needs the data, which a pickled Fit does not keep. Fit both from the Study."
+        )
+    if (
+        a.fitter.sample.items != b.fitter.sample.items
+        or loose.context.groups != tight.context.groups
+    ):
         raise _Untestable("this test needs items and groups in one order. Fit both from one Study.")
     if loose.estimator == "WLSMV":
         points = a.fitter.point(a.solution), b.fitter.point(b.solution)
         assert isinstance(points[0], CategoricalPoint) and isinstance(points[1], CategoricalPoint)
-        return "Satorra (2000)", shifted_difference((a.solution.table, points[0]), (b.solution.table, points[1]), a.plan.scale)
+        return "Satorra (2000)", shifted_difference(
+            (a.solution.table, points[0]), (b.solution.table, points[1]), a.plan.scale
+        )
     if a.layout is b.layout:
         table = a.plan.table(a.fitter.n_groups, a.constraints, "marker")
-        restricted = identify(b.plan.table(b.fitter.n_groups, b.constraints, "marker"), b.solution.values)
+        restricted = identify(
+            b.plan.table(b.fitter.n_groups, b.constraints, "marker"), b.solution.values
+        )
         with np.errstate(all="ignore"):
-            positive = difference(replace(a.solution.statistic, trace=a.fitter.session.trace(table, restricted)), b.solution.statistic)
+            positive = difference(
+                replace(a.solution.statistic, trace=a.fitter.session.trace(table, restricted)),
+                b.solution.statistic,
+            )
         if positive.trace > 0:
             return "Satorra-Bentler (2010)", replace(positive, chisq=plain.chisq)
-    raise _Untestable("the scaling of the difference is negative. Try estimator='MLM', or a permutation test.")
+    raise _Untestable(
+        "the scaling of the difference is negative. Try estimator='MLM', or a permutation test."
+    )

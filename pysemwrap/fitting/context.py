@@ -27,20 +27,47 @@ class Context:
 
     @property
     def compared(self) -> str:
-        return "groups" if not self.waves else "waves" if len(self.groups) == 1 else "groups and waves"
+        return (
+            "groups" if not self.waves else "waves" if len(self.groups) == 1 else "groups and waves"
+        )
 
     def headline(self) -> Paragraph:
-        variant = "" if self.method.variant == "plain" else f" Chi-squares are scaled; CFI and RMSEA are {self.method.variant}."
+        variant = (
+            ""
+            if self.method.variant == "plain"
+            else f" Chi-squares are scaled; CFI and RMSEA are {self.method.variant}."
+        )
         estimator = ", ".join([self.method.describe(), *self.design])
-        return Paragraph(f"Engine: {self.engine} {self.engine_version}. Estimator: {estimator}.{variant}")
+        return Paragraph(
+            f"Engine: {self.engine} {self.engine_version}. Estimator: {estimator}.{variant}"
+        )
 
     def rows(self) -> Paragraph:
-        parts = [f"{label} {used:,}" + (f" ({dropped:,} dropped)" if dropped else "") for label, used, dropped in zip(self.groups, self.used, self.dropped, strict=True)]
+        parts = [
+            f"{label} {used:,}" + (f" ({dropped:,} dropped)" if dropped else "")
+            for label, used, dropped in zip(self.groups, self.used, self.dropped, strict=True)
+        ]
         parts[0] += " (reference)" if len(parts) > 1 else ""
-        lost = f" {self.unlabelled:,} with no group label were dropped." if self.unlabelled else "" if any(self.dropped) else " None dropped."
+        lost = (
+            f" {self.unlabelled:,} with no group label were dropped."
+            if self.unlabelled
+            else ""
+            if any(self.dropped)
+            else " None dropped."
+        )
         waves = f" Waves: {', '.join(map(str, self.waves))}." if self.waves else ""
-        return Paragraph(f"{'Subjects' if self.waves else 'Rows'} used: {'; '.join(parts)}.{lost}{waves}")
+        return Paragraph(
+            f"{'Subjects' if self.waves else 'Rows'} used: {'; '.join(parts)}.{lost}{waves}"
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name not in ("method", "cells")}
-        return plain(fields | {name: getattr(self.method, name) for name in ("estimator", "missing", "likelihood", "variant")})
+        fields = {
+            name: value for name, value in vars(self).items() if name not in ("method", "cells")
+        }
+        return plain(
+            fields
+            | {
+                name: getattr(self.method, name)
+                for name in ("estimator", "missing", "likelihood", "variant")
+            }
+        )

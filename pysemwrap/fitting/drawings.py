@@ -16,7 +16,11 @@ _MOST_PANELS = 30
 
 def fit_figures(estimates: Estimates, context: Context, parameters: pd.DataFrame) -> list[Figure]:
     cells = [str(cell) for cell in context.cells]
-    return [_path(estimates, cells), *_intervals(estimates, cells, parameters), _lines(estimates, cells)]
+    return [
+        _path(estimates, cells),
+        *_intervals(estimates, cells, parameters),
+        _lines(estimates, cells),
+    ]
 
 
 def _path(estimates: Estimates, cells: list[str]) -> Figure:
@@ -27,26 +31,68 @@ def _path(estimates: Estimates, cells: list[str]) -> Figure:
     data = {
         "items": spec.items,
         "factors": spec.factors,
-        "loadings": [[p.lhs, p.rhs, std[layout.where[p][0]], p in free] for p in spec.loadings if spec.fixed.get(p) != 0],
-        "covariances": [[p.lhs, p.rhs, std[layout.where[p][0]]] for p in spec.covariances if spec.fixed.get(p) != 0],
-        "freed": {name: list(dict.fromkeys(marks[p.op] for p in layout.where if p in free and p.lhs == name and p.op in marks)) for name in layout.variables},
+        "loadings": [
+            [p.lhs, p.rhs, std[layout.where[p][0]], p in free]
+            for p in spec.loadings
+            if spec.fixed.get(p) != 0
+        ],
+        "covariances": [
+            [p.lhs, p.rhs, std[layout.where[p][0]]]
+            for p in spec.covariances
+            if spec.fixed.get(p) != 0
+        ],
+        "freed": {
+            name: list(
+                dict.fromkeys(
+                    marks[p.op]
+                    for p in layout.where
+                    if p in free and p.lhs == name and p.op in marks
+                )
+            )
+            for name in layout.variables
+        },
     }
-    marked = " Dashed arrows and notes in orange mark parameters that are free to differ." if free else ""
-    return Figure("path", f"The measurement model, with standardised estimates for {cells[0]}.{marked}", plain(data))
+    marked = (
+        " Dashed arrows and notes in orange mark parameters that are free to differ."
+        if free
+        else ""
+    )
+    return Figure(
+        "path",
+        f"The measurement model, with standardised estimates for {cells[0]}.{marked}",
+        plain(data),
+    )
 
 
 def _intervals(estimates: Estimates, cells: list[str], parameters: pd.DataFrame) -> list[Figure]:
     layout, figures = estimates.layout, []
-    columns = {name: parameters[name].to_numpy().reshape(-1, len(layout.slots)) for name in ("est", "ci_lower", "ci_upper")}
+    columns = {
+        name: parameters[name].to_numpy().reshape(-1, len(layout.slots))
+        for name in ("est", "ci_lower", "ci_upper")
+    }
     for role in ("loadings", "thresholds" if layout.ordinal else "intercepts"):
         shown = [p for p, own in layout.roles.items() if own == role and p not in layout.spec.fixed]
         if not shown:
             continue
         slots = np.array([layout.where[p] for p in shown])
-        data = {name: values[:, slots].transpose(1, 0, 2).reshape(len(shown), -1) for name, values in columns.items()}
-        names = [str(p) if role == "thresholds" or layout.spec.has_cross_loadings else p.rhs or p.lhs for p in shown]
-        caption = f"{role.capitalize()} with 95% intervals, in the {estimates.constraints.level} model."
-        figures.append(Figure(role, caption, plain(data | {"rows": names, "cells": cells, "axis": role[:-1].capitalize()})))
+        data = {
+            name: values[:, slots].transpose(1, 0, 2).reshape(len(shown), -1)
+            for name, values in columns.items()
+        }
+        names = [
+            str(p) if role == "thresholds" or layout.spec.has_cross_loadings else p.rhs or p.lhs
+            for p in shown
+        ]
+        caption = (
+            f"{role.capitalize()} with 95% intervals, in the {estimates.constraints.level} model."
+        )
+        figures.append(
+            Figure(
+                role,
+                caption,
+                plain(data | {"rows": names, "cells": cells, "axis": role[:-1].capitalize()}),
+            )
+        )
     return figures
 
 
@@ -56,12 +102,21 @@ def _lines(estimates: Estimates, cells: list[str]) -> Figure:
     spec = layout.spec
     centre = implied_moments(layout, values[0]).mean[[layout.variables[f][0] for f in spec.factors]]
     grid = np.linspace(-3, 3, 25 if layout.ordinal else 2)
-    differing = [item for item in spec.items if any(p not in held and item in (p.lhs, p.rhs) and p.op != "~~" for p in layout.where)]
+    differing = [
+        item
+        for item in spec.items
+        if any(p not in held and item in (p.lhs, p.rhs) and p.op != "~~" for p in layout.where)
+    ]
     panels = []
     for item in (differing or list(spec.items))[:_MOST_PANELS]:
-        factor = max(spec.parents[item], key=lambda f: abs(values[0, layout.where[Parameter(f, "=~", item)][0]]))
+        factor = max(
+            spec.parents[item],
+            key=lambda f: abs(values[0, layout.where[Parameter(f, "=~", item)][0]]),
+        )
         scores = centre + np.outer(grid, [f == factor for f in spec.factors])
-        panels.append({"item": item, "factor": factor, "y": expected_scores(layout, values, item, scores)})
+        panels.append(
+            {"item": item, "factor": factor, "y": expected_scores(layout, values, item, scores)}
+        )
     which = "the items whose parameters may differ" if differing else "each item"
     caption = f"Expected answer against the factor, for {which}. Lines that part show bias: equal standing gives unequal answers."
     return Figure("lines", caption, plain({"x": grid, "panels": panels, "cells": cells}))

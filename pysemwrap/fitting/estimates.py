@@ -24,14 +24,25 @@ from pysemwrap.stats.delta import Z_95, standard_errors
 class Estimates:
     """Pickling first computes the covariance, then lets go of the data."""
 
-    def __init__(self, fitter: Fitter, constraints: Constraints, solution: Solution, identification: str) -> None:
+    def __init__(
+        self, fitter: Fitter, constraints: Constraints, solution: Solution, identification: str
+    ) -> None:
         self.fitter: Fitter | None = fitter
-        self.plan, self.constraints, self.solution, self.identification = fitter.plan, constraints, solution, identification
+        self.plan, self.constraints, self.solution, self.identification = (
+            fitter.plan,
+            constraints,
+            solution,
+            identification,
+        )
         self.layout = fitter.plan.layout
         self._covariance: Array | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_covariance": self.covariance, "fingerprint": self.fingerprint, "fitter": None}
+        return self.__dict__ | {
+            "_covariance": self.covariance,
+            "fingerprint": self.fingerprint,
+            "fitter": None,
+        }
 
     @cached_property
     def fingerprint(self) -> str:
@@ -53,7 +64,9 @@ class Estimates:
             table = self.plan.table(len(self.base), self.constraints, "variance")
             unknown = np.full((*self.base.shape, self.base.shape[1]), np.nan)
             try:
-                self._covariance = unknown if self.solution.failure else self.fitter.covariance(table, self.base)
+                self._covariance = (
+                    unknown if self.solution.failure else self.fitter.covariance(table, self.base)
+                )
             except np.linalg.LinAlgError:
                 self._covariance = unknown
         return self._covariance
@@ -77,7 +90,9 @@ class Estimates:
 
         def convert(values: Array) -> Array:
             with np.errstate(all="ignore"):
-                return np.where(table.ids < 0, table.values, identify(table, self.plan.to_user_units(values)))
+                return np.where(
+                    table.ids < 0, table.values, identify(table, self.plan.to_user_units(values))
+                )
 
         return convert
 
@@ -98,8 +113,10 @@ class Estimates:
         for factor, indicators in self.layout.spec.indicators.items():
             turned = [i for i in indicators if self.table.keys[Parameter(factor, "=~", i)] < 0]
             if indicators[0] in turned and factor not in self.layout.spec.units:
-                notes.append(f"The first item of {factor!r} is reverse-keyed, so the factor points the way of "
-                             f"most of its items, against {listing(turned)}.")
+                notes.append(
+                    f"The first item of {factor!r} is reverse-keyed, so the factor points the way of "
+                    f"most of its items, against {listing(turned)}."
+                )
         return notes
 
     def frame(self, context: Context) -> pd.DataFrame:
@@ -114,10 +131,17 @@ class Estimates:
             frame["wave"] = [context.waves[slot.wave] for slot in slots]
             frame["rhs_wave"] = [context.waves[slot.rhs_wave] for slot in slots]
         numbers = {
-            "est": values, "se": se, "z": z, "pvalue": 2 * ndtr(-np.abs(z)),
-            "ci_lower": values - Z_95 * se, "ci_upper": values + Z_95 * se,
-            "std_all": standardised(layout, values), "free": self.table.ids >= 0,
+            "est": values,
+            "se": se,
+            "z": z,
+            "pvalue": 2 * ndtr(-np.abs(z)),
+            "ci_lower": values - Z_95 * se,
+            "ci_upper": values + Z_95 * se,
+            "std_all": standardised(layout, values),
+            "free": self.table.ids >= 0,
         }
         frame = frame.assign(**{name: column.ravel() for name, column in numbers.items()})
-        frame["equal"] = [slot.role != "lagged" and slot.parameter in self.table.ties.held for slot in slots]
+        frame["equal"] = [
+            slot.role != "lagged" and slot.parameter in self.table.ties.held for slot in slots
+        ]
         return frame

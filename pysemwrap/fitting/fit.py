@@ -21,8 +21,13 @@ from pysemwrap.fitting.syntax import lavaan_syntax
 from pysemwrap.model.constraints import EQUAL, Constraints
 
 FIT_COLUMNS = {
-    "chisq": ("χ²", "number"), "df": ("df", "count"), "pvalue": ("p", "p"), "cfi": ("CFI", "index"),
-    "tli": ("TLI", "index"), "rmsea": ("RMSEA", "index"), "rmsea_ci_lower rmsea_ci_upper": ("90% CI", "index"),
+    "chisq": ("χ²", "number"),
+    "df": ("df", "count"),
+    "pvalue": ("p", "p"),
+    "cfi": ("CFI", "index"),
+    "tli": ("TLI", "index"),
+    "rmsea": ("RMSEA", "index"),
+    "rmsea_ci_lower rmsea_ci_upper": ("90% CI", "index"),
     "srmr": ("SRMR", "index"),
 }
 
@@ -66,7 +71,11 @@ class Fit(Result):
 
     @property
     def name(self) -> str:
-        return ("partial " if self.free else "") + self.level + (f" with equal {listing(self.equal)}" if self.equal else "")
+        return (
+            ("partial " if self.free else "")
+            + self.level
+            + (f" with equal {listing(self.equal)}" if self.equal else "")
+        )
 
     @property
     def judged(self) -> dict[str, float]:
@@ -81,7 +90,11 @@ class Fit(Result):
         return self.parameters.copy()
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"engine": self.engine, "parameters": plain(self.parameters), "syntax": self.syntax}
+        return super().to_dict() | {
+            "engine": self.engine,
+            "parameters": plain(self.parameters),
+            "syntax": self.syntax,
+        }
 
     def summary(self) -> dict[str, Any]:
         """`to_dict` without the parameters, which would cost standard errors."""
@@ -91,7 +104,12 @@ class Fit(Result):
         freed = f"Free across {self.context.compared}: {', '.join(self.free)}." if self.free else ""
         shown: list[Block] = [self.context.headline(), self.context.rows()]
         if self.converged:
-            shown += [table_of(f"Fit of the {self.name} model", pd.DataFrame([self.judged]), FIT_COLUMNS, freed), self.parameter_table()]
+            shown += [
+                table_of(
+                    f"Fit of the {self.name} model", pd.DataFrame([self.judged]), FIT_COLUMNS, freed
+                ),
+                self.parameter_table(),
+            ]
         return shown + paragraphs(self.warnings, "warning") + paragraphs(self.notes, "note")
 
     @property
@@ -106,15 +124,28 @@ class Fit(Result):
         frame["slot"] = list(range(len(layout.slots))) * n_groups
         frame["group"] = frame["group"].astype(str)
         if self.context.waves:
-            waves = frame["wave"].astype(str) + (" with " + frame["rhs_wave"].astype(str)).where(frame["wave"] != frame["rhs_wave"], "")
+            waves = frame["wave"].astype(str) + (" with " + frame["rhs_wave"].astype(str)).where(
+                frame["wave"] != frame["rhs_wave"], ""
+            )
             frame["group"] = (frame["group"] + ", wave " if n_groups > 1 else "wave ") + waves
         frame.loc[frame["equal"], "group"] = "all"
-        frame = frame[~(frame["equal"] & frame.duplicated(["parameter", "equal"]))].sort_values("slot", kind="stable")
+        frame = frame[~(frame["equal"] & frame.duplicated(["parameter", "equal"]))].sort_values(
+            "slot", kind="stable"
+        )
         frame.loc[~frame["free"], ["se", "ci_lower", "ci_upper"]] = float("nan")
-        columns = {"parameter": ("Parameter", "text"), "group": ("Group", "text"), "est": ("Estimate", "estimate"), "se": ("SE", "estimate"),
-                   "ci_lower ci_upper": ("95% CI", "estimate"), "pvalue": ("p", "p"), "std_all": ("Std.", "estimate")}
-        note = ("=~ loading, ~~ variance or covariance, ~ 1 intercept or mean, | threshold. Fixed parameters have no SE. "
-                f"Where a parameter is equal in all, the standardised value is that of {self.context.cells[0]}.")
+        columns = {
+            "parameter": ("Parameter", "text"),
+            "group": ("Group", "text"),
+            "est": ("Estimate", "estimate"),
+            "se": ("SE", "estimate"),
+            "ci_lower ci_upper": ("95% CI", "estimate"),
+            "pvalue": ("p", "p"),
+            "std_all": ("Std.", "estimate"),
+        }
+        note = (
+            "=~ loading, ~~ variance or covariance, ~ 1 intercept or mean, | threshold. Fixed parameters have no SE. "
+            f"Where a parameter is equal in all, the standardised value is that of {self.context.cells[0]}."
+        )
         return table_of(f"Estimates of the {self.name} model", frame, columns, note)
 
     def figures(self) -> list[Figure]:
@@ -124,14 +155,22 @@ class Fit(Result):
 def make_fit(fitter: Fitter, constraints: Constraints, context: Context) -> Fit:
     solution = fitter.solve(constraints)
     layout, ties = fitter.plan.layout, solution.table.ties
-    unfreed = fitter.plan.table(fitter.n_groups, Constraints(constraints.level, equal=constraints.equal)).ties.held
+    unfreed = fitter.plan.table(
+        fitter.n_groups, Constraints(constraints.level, equal=constraints.equal)
+    ).ties.held
     if solution.failure:
-        problems = [f"No result: {solution.failure}", *(f"lavaan said: {message}" for message in solution.messages)]
+        problems = [
+            f"No result: {solution.failure}",
+            *(f"lavaan said: {message}" for message in solution.messages),
+        ]
     else:
         problems = inadmissible_estimates(layout, solution.values, context.groups)
-    lone = [f"Only one {noun} of factor {factor!r} is held equal. That sets its scale but tests nothing, so comparing it rests on trust in {anchors[factor][0]}."
-            for noun, anchors in (("loading", ties.unit_anchors), ("intercept", ties.origin_anchors))
-            for factor in layout.spec.factors if len(anchors[factor]) == 1 and not constraints.lenient]
+    lone = [
+        f"Only one {noun} of factor {factor!r} is held equal. That sets its scale but tests nothing, so comparing it rests on trust in {anchors[factor][0]}."
+        for noun, anchors in (("loading", ties.unit_anchors), ("intercept", ties.origin_anchors))
+        for factor in layout.spec.factors
+        if len(anchors[factor]) == 1 and not constraints.lenient
+    ]
     return Fit(
         level=constraints.level,
         free=tuple(str(p) for p in layout.where if p in constraints.free and p in unfreed),

@@ -30,11 +30,23 @@ _ALONE = Workers(jobs=1)
 
 class Fitter:
     def __init__(
-        self, plan: Plan, sample: Sample, method: Method, engine: Engine, workers: Workers = _ALONE,
-        known: Sequence[Unrestricted] | None = None, start: Array | None = None,
+        self,
+        plan: Plan,
+        sample: Sample,
+        method: Method,
+        engine: Engine,
+        workers: Workers = _ALONE,
+        known: Sequence[Unrestricted] | None = None,
+        start: Array | None = None,
     ) -> None:
         """`known` reuses unrestricted estimates; `start` replaces the usual configural start."""
-        self.plan, self.sample, self.method, self.engine, self.workers = plan, sample, method, engine, workers
+        self.plan, self.sample, self.method, self.engine, self.workers = (
+            plan,
+            sample,
+            method,
+            engine,
+            workers,
+        )
         self.session = engine.open(sample, method, known)
         self.n_groups = len(sample.groups)
         self.by_group = engine.splits_groups(self.n_groups)
@@ -69,7 +81,14 @@ class Fitter:
     def _subset(self, groups: Sequence[int]) -> "Fitter":
         sample = self.sample.with_groups([self.sample.groups[g] for g in groups])
         known = [self.discrepancy.groups[g] for g in groups]
-        return Fitter(self.plan, sample, self.method, self.engine, known=known, start=None if self._start is None else self._start[list(groups)])
+        return Fitter(
+            self.plan,
+            sample,
+            self.method,
+            self.engine,
+            known=known,
+            start=None if self._start is None else self._start[list(groups)],
+        )
 
     def solve(self, constraints: Constraints | None = CONFIGURAL) -> Solution:
         """None stands for the baseline model."""
@@ -98,7 +117,10 @@ class Fitter:
             return self.session.covariance(table, values)
         single = self.plan.table(1, CONFIGURAL, "variance")
         inflation, sizes = self.method.variance_inflation, self.sample.sizes
-        blocks = [self.alone(g).covariance(single, values[[g]]) / inflation(sizes[g]) for g in range(self.n_groups)]
+        blocks = [
+            self.alone(g).covariance(single, values[[g]]) / inflation(sizes[g])
+            for g in range(self.n_groups)
+        ]
         return np.concatenate(blocks) * inflation(sizes)
 
     def _point_at(self, table: Table, values: Array) -> Point:
@@ -108,8 +130,11 @@ class Fitter:
         plan = self.plan.null if constraints is None else self.plan
         table = plan.table(self.n_groups, constraints or CONFIGURAL)
         if table.df < 0:
-            return failed(table, f"the model is not identified: it has {-table.df} more parameters than the data have "
-                          "statistics. Give each factor three items or more.")
+            return failed(
+                table,
+                f"the model is not identified: it has {-table.df} more parameters than the data have "
+                "statistics. Give each factor three items or more.",
+            )
         if constraints is None and not self.method.scaled and self.method.missing != "fiml":
             values = self._baseline_start(table)  # which is the solution
             chisq = self._point_at(table, values).chisq
@@ -117,12 +142,16 @@ class Fitter:
         separable = not table.ties.held and self.n_groups > 1
         if not (separable and self.by_group):
             solution = self._best(table, constraints, patient=not separable)
-            if not separable or (not solution.failure and is_admissible(table.layout, solution.values)):
+            if not separable or (
+                not solution.failure and is_admissible(table.layout, solution.values)
+            ):
                 return solution
         # Alone, a difficult group gets further starts without holding up the others.
         workers = Workers(self.workers.jobs) if self.engine.waits_outside_python else _ALONE
         singles = [self.alone(g) for g in range(self.n_groups)]
-        parts = run_tasks(_solve_alone, constraints, singles, workers, self.engine, "Fitting each group")
+        parts = run_tasks(
+            _solve_alone, constraints, singles, workers, self.engine, "Fitting each group"
+        )
         self._seconds = max(self._seconds, sum(single._seconds for single in singles))
         return join(table, parts, self.sample.labels)
 
@@ -132,12 +161,18 @@ class Fitter:
         for attempt, start in self._attempts(table, constraints):
             found.append(self._attempt(attempt, start))
             good = [solution for solution in found if not solution.failure]
-            if not patient or len(good) == 3 or (not found[-1].failure and is_admissible(table.layout, found[-1].values)):
+            if (
+                not patient
+                or len(good) == 3
+                or (not found[-1].failure and is_admissible(table.layout, found[-1].values))
+            ):
                 break
         # Within rounding, the later solution wins: it is the admissible one, if any is.
         return min(reversed(good), key=lambda s: round(s.statistic.chisq, 3)) if good else found[0]
 
-    def _attempts(self, table: Table, constraints: Constraints | None) -> Iterator[tuple[Table, Array]]:
+    def _attempts(
+        self, table: Table, constraints: Constraints | None
+    ) -> Iterator[tuple[Table, Array]]:
         if constraints is None:
             yield table, self._baseline_start(table)
             return
@@ -145,13 +180,22 @@ class Fitter:
         if table.ties.held and not (own := self.solve()).failure:
             yield table, constrained_start(table, configural, own.values, sizes)
         data = self.discrepancy
-        rough = moment_start(table.layout, data.mean, data.cov, data.thresholds) if self._start is None else self._start
+        rough = (
+            moment_start(table.layout, data.mean, data.cov, data.thresholds)
+            if self._start is None
+            else self._start
+        )
         yield table, constrained_start(table, configural, rough, sizes)
         # A marker also lets a factor's variance turn negative, as it may in lavaan.
         by_marker = self.plan.table(self.n_groups, constraints, "strongest")
         yield by_marker, constrained_start(by_marker, configural, rough, sizes)
-        for seed, attempt in enumerate((table, self.plan.table(self.n_groups, constraints, "marker"))):
-            yield attempt, constrained_start(attempt, configural, jittered(table.layout, rough, seed), sizes)
+        for seed, attempt in enumerate(
+            (table, self.plan.table(self.n_groups, constraints, "marker"))
+        ):
+            yield (
+                attempt,
+                constrained_start(attempt, configural, jittered(table.layout, rough, seed), sizes),
+            )
 
     def _attempt(self, table: Table, start: Array) -> Solution:
         began = time.perf_counter()
@@ -165,11 +209,21 @@ class Fitter:
             singular = estimate.converged
         else:
             if estimate.converged and not singular:
-                statistic = Statistic(max(float(estimate.chisq.sum()), 0.0), table.df, estimate.trace, estimate.trace2)
-                solution = Solution(table, estimate.values, estimate.chisq, statistic if table.df else replace(statistic, trace=0.0), messages=estimate.messages)
+                statistic = Statistic(
+                    max(float(estimate.chisq.sum()), 0.0), table.df, estimate.trace, estimate.trace2
+                )
+                solution = Solution(
+                    table,
+                    estimate.values,
+                    estimate.chisq,
+                    statistic if table.df else replace(statistic, trace=0.0),
+                    messages=estimate.messages,
+                )
                 self._points[solution] = point
                 return solution
-        return failed(table, likely_cause(table.layout, estimate.values, singular), estimate.messages)
+        return failed(
+            table, likely_cause(table.layout, estimate.values, singular), estimate.messages
+        )
 
     def _baseline_start(self, table: Table) -> Array:
         data, layout = self.discrepancy, table.layout

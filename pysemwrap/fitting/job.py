@@ -9,15 +9,26 @@ from pysemwrap.model.constraints import Constraints
 
 
 class Job:
-    def __init__(self, fitter: Fitter, identification: str = "marker", notes: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, fitter: Fitter, identification: str = "marker", notes: tuple[str, ...] = ()
+    ) -> None:
         self.fitter, self.sample, self.layout = fitter, fitter.sample, fitter.plan.layout
         self.spec = self.layout.spec
         sample = self.sample
         self.context = Context(
-            fitter.engine.name, fitter.engine.version(), fitter.method, identification, sample.group_name,
-            tuple(sample.labels), tuple(g.n for g in sample.groups), tuple(g.dropped for g in sample.groups),
-            sample.unlabelled, sample.waves, tuple(sample.cells),
-            ("sampling weights",) * sample.weighted + ("cluster-robust",) * sample.clustered, notes,
+            fitter.engine.name,
+            fitter.engine.version(),
+            fitter.method,
+            identification,
+            sample.group_name,
+            tuple(sample.labels),
+            tuple(g.n for g in sample.groups),
+            tuple(g.dropped for g in sample.groups),
+            sample.unlabelled,
+            sample.waves,
+            tuple(sample.cells),
+            ("sampling weights",) * sample.weighted + ("cluster-robust",) * sample.clustered,
+            notes,
         )
         self._fits: dict[Constraints, Fit] = {}
         self._comparisons: dict[tuple[Constraints, Constraints], Comparison] = {}
@@ -42,8 +53,14 @@ class Job:
         theirs = fit._estimates
         if theirs.fitter is not self.fitter:
             same_method = fit.context.method == self.context.method
-            if theirs.layout.spec != self.spec or theirs.fingerprint != self.sample.fingerprint or not same_method:
-                raise OptionError(f"{purpose} got a Fit of another model, estimator or data set. Use one from this Study.")
+            if (
+                theirs.layout.spec != self.spec
+                or theirs.fingerprint != self.sample.fingerprint
+                or not same_method
+            ):
+                raise OptionError(
+                    f"{purpose} got a Fit of another model, estimator or data set. Use one from this Study."
+                )
         mine = self.fit(theirs.constraints)
         mine.require_success(purpose)
         return mine

@@ -29,9 +29,13 @@ def measures_of(fitter: Fitter, solution: Solution) -> dict[str, float]:
     shape = float(multiplier.sum()), len(sizes), table.layout.n_observed
     model = solution.statistic
     baseline = solution if solution.failure else fitter.solve(None)
-    found = {"npar": table.n_parameters, "ntotal": int(sizes.sum())} | plain_indices(model, baseline.statistic, *shape)
+    found = {"npar": table.n_parameters, "ntotal": int(sizes.sum())} | plain_indices(
+        model, baseline.statistic, *shape
+    )
     found["rmsea_pvalue"] = 1 - close_fit_probability(model.chisq, model.df, *shape[:2], 0.05)
-    found["srmr"] = math.nan if solution.failure else float(sizes @ fitter.point(solution).srmr() / sizes.sum())
+    found["srmr"] = (
+        math.nan if solution.failure else float(sizes @ fitter.point(solution).srmr() / sizes.sum())
+    )
     if isinstance(data := fitter.discrepancy, NormalDiscrepancy):
         # Each answer brings the normal constant, and the unit that standardising took from its item.
         constant = np.log(fitter.plan.scale[: shape[2]] * math.sqrt(2 * math.pi))
@@ -43,7 +47,9 @@ def measures_of(fitter: Fitter, solution: Solution) -> dict[str, float]:
     if method.scaled:
         found |= scaled_indices(model, baseline.statistic, *shape)
     if method.variant == "robust":
-        found |= robust_indices(_for_robust_indices(fitter, solution), _for_robust_indices(fitter, baseline), *shape)
+        found |= robust_indices(
+            _for_robust_indices(fitter, solution), _for_robust_indices(fitter, baseline), *shape
+        )
     return found
 
 
@@ -65,4 +71,9 @@ def judged(measures: Mapping[str, float], method: Method) -> dict[str, float]:
     index = "" if method.variant == "plain" else f"_{method.variant}"
     test = "_scaled" if method.scaled else ""
     found = {name: measures[name + index] for name in JUDGED}
-    return found | {"chisq": measures["chisq" + test], "pvalue": measures["pvalue" + test], "df": measures["df"], "srmr": measures["srmr"]}
+    return found | {
+        "chisq": measures["chisq" + test],
+        "pvalue": measures["pvalue" + test],
+        "df": measures["df"],
+        "srmr": measures["srmr"],
+    }

@@ -37,7 +37,9 @@ def make_workers(jobs: object, executor: Any) -> Workers:
     if hasattr(executor, "get_executor"):  # a Dask client
         executor = executor.get_executor()
     if executor is not None and not hasattr(executor, "submit"):
-        raise OptionError("executor must be a concurrent.futures.Executor, such as Dask's client.get_executor().")
+        raise OptionError(
+            "executor must be a concurrent.futures.Executor, such as Dask's client.get_executor()."
+        )
     return Workers(None if jobs is None else whole_number("jobs", jobs, 1, 1024), executor)
 
 
@@ -81,16 +83,27 @@ def _run_batch(payload: bytes, items: Sequence[Any]) -> list[Any]:
         return [function(shared, item) for item in items]
 
 
-def _on_executor(executor: Executor, function: Callable[[Any, Any], Any], shared: object, items: Sequence[Any], advance: Callable[[int], None]) -> list[Any]:
+def _on_executor(
+    executor: Executor,
+    function: Callable[[Any, Any], Any],
+    shared: object,
+    items: Sequence[Any],
+    advance: Callable[[int], None],
+) -> list[Any]:
     payload, size = pickle.dumps((function, shared)), max(1, math.ceil(len(items) / _BATCHES))
-    futures = {executor.submit(_run_batch, payload, items[low : low + size]): low for low in range(0, len(items), size)}
+    futures = {
+        executor.submit(_run_batch, payload, items[low : low + size]): low
+        for low in range(0, len(items), size)
+    }
     results: list[Any] = [None] * len(items)
     try:
         for future in as_completed(futures):
             part = slice(futures[future], futures[future] + size)
             # A batch lost with its worker is run here; a real error then shows itself.
             lost = future.cancelled() or future.exception() is not None
-            results[part] = [function(shared, item) for item in items[part]] if lost else future.result()
+            results[part] = (
+                [function(shared, item) for item in items[part]] if lost else future.result()
+            )
             advance(len(items[part]))
     finally:
         for future in futures:
@@ -101,8 +114,21 @@ def _on_executor(executor: Executor, function: Callable[[Any, Any], Any], shared
 class _Crew:
     """The calling thread starts at once; helpers join if the work left pays for starting them."""
 
-    def __init__(self, function: Callable[[Any, Any], Any], shared: object, items: Sequence[Any], engine: Engine, advance: Callable[[int], None]) -> None:
-        self.function, self.shared, self.items, self.engine, self.advance = function, shared, items, engine, advance
+    def __init__(
+        self,
+        function: Callable[[Any, Any], Any],
+        shared: object,
+        items: Sequence[Any],
+        engine: Engine,
+        advance: Callable[[int], None],
+    ) -> None:
+        self.function, self.shared, self.items, self.engine, self.advance = (
+            function,
+            shared,
+            items,
+            engine,
+            advance,
+        )
         self.waiting = deque(range(len(items)))
         self.results: list[Any] = [None] * len(items)
         self.changed = threading.Condition()
@@ -113,10 +139,17 @@ class _Crew:
         self.seconds_each, helped, times = seconds_each, False, []
         try:
             while True:
-                if not helped and len(self.waiting) > 1 and self.seconds_each * len(self.waiting) > 1.5 * self.engine.startup_seconds() + 0.05:
+                if (
+                    not helped
+                    and len(self.waiting) > 1
+                    and self.seconds_each * len(self.waiting)
+                    > 1.5 * self.engine.startup_seconds() + 0.05
+                ):
                     helped = True
                     for _ in range(min(workers.count, len(self.waiting)) - 1):
-                        threading.Thread(target=self._help, args=(workers.count - 1,), daemon=True).start()
+                        threading.Thread(
+                            target=self._help, args=(workers.count - 1,), daemon=True
+                        ).start()
                 with self.changed:
                     self.changed.wait_for(lambda: self.waiting or not self.working)
                     if not self.waiting:
@@ -125,7 +158,9 @@ class _Crew:
                 began = time.perf_counter()
                 self.results[position] = self.function(self.shared, self.items[position])
                 times.append(time.perf_counter() - began)
-                self.seconds_each = (sum(times) - times[0]) / (len(times) - 1) if len(times) > 1 else seconds_each
+                self.seconds_each = (
+                    (sum(times) - times[0]) / (len(times) - 1) if len(times) > 1 else seconds_each
+                )
                 self.advance(1)
         finally:
             with self.changed:
@@ -138,7 +173,9 @@ class _Crew:
         try:
             run = self._runner(helpers)
             while batch := self._take(helpers):
-                for position, result in zip(batch, run([self.items[i] for i in batch]), strict=True):
+                for position, result in zip(
+                    batch, run([self.items[i] for i in batch]), strict=True
+                ):
                     self.results[position] = result
                 self.advance(len(batch))
         except Exception:
@@ -149,7 +186,11 @@ class _Crew:
 
     def _take(self, helpers: int) -> list[int]:
         with self.changed:
-            size = 1 if self.engine.waits_outside_python else min(_BATCH_SECONDS / self.seconds_each, len(self.waiting) / (helpers + 2))
+            size = (
+                1
+                if self.engine.waits_outside_python
+                else min(_BATCH_SECONDS / self.seconds_each, len(self.waiting) / (helpers + 2))
+            )
             batch = [self.waiting.popleft() for _ in range(min(len(self.waiting), math.ceil(size)))]
             (self.working.add if batch else self.working.discard)(threading.get_ident())
             self.changed.notify_all()

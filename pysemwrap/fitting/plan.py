@@ -19,24 +19,38 @@ class Plan:
 
     def __init__(self, spec: Spec, sample: Sample) -> None:
         self.spec = spec
-        self.layout = layout = make_layout(spec, sample.n_waves, sample.n_categories, sample.has_means)
+        self.layout = layout = make_layout(
+            spec, sample.n_waves, sample.n_categories, sample.has_means
+        )
         self.scale, self.shift = np.ones(layout.n_variables), np.zeros(layout.n_variables)
         self.scale[: layout.n_observed] = np.tile(sample.scale, sample.n_waves)
-        self.shift[: layout.n_observed] = np.tile(np.where(sample.n_categories, 0.0, sample.centre), sample.n_waves)
+        self.shift[: layout.n_observed] = np.tile(
+            np.where(sample.n_categories, 0.0, sample.centre), sample.n_waves
+        )
         for factor in filter(spec.is_pinned, spec.indicators):  # keep its variance near 1 too
             parameter, value = spec.units[factor]
-            size = value**0.5 if parameter.op == "~~" else self.scale[layout.variables[parameter.rhs]] / abs(value)
+            size = (
+                value**0.5
+                if parameter.op == "~~"
+                else self.scale[layout.variables[parameter.rhs]] / abs(value)
+            )
             self.scale[layout.variables[factor]] = size
-        self.inner = replace(layout, fixed=transform(layout, layout.fixed, 1 / self.scale, -self.shift / self.scale))
+        self.inner = replace(
+            layout, fixed=transform(layout, layout.fixed, 1 / self.scale, -self.shift / self.scale)
+        )
         self.keys: Keys = _keys(layout, sample) if spec.factors else {}
         self.null = Plan(independence_spec(spec.items), sample) if spec.factors else self
         self._tables: dict[tuple[int, Constraints, str], Table] = {}
 
-    def table(self, n_groups: int, constraints: Constraints, identification: str = "working") -> Table:
+    def table(
+        self, n_groups: int, constraints: Constraints, identification: str = "working"
+    ) -> Table:
         """A table in the engines' units."""
         key = n_groups, constraints, identification
         if key not in self._tables:
-            self._tables[key] = build_table(self.inner, n_groups, constraints, identification, self.keys)
+            self._tables[key] = build_table(
+                self.inner, n_groups, constraints, identification, self.keys
+            )
         return self._tables[key]
 
     def to_user_units(self, values: Array) -> Array:
@@ -48,6 +62,10 @@ class Plan:
 
 def _keys(layout: Layout, sample: Sample) -> Keys:
     """Which items are reverse-keyed and which are strong, from the pooled covariances."""
-    pooled = np.average([np.nan_to_num(g.moments[1]) for g in sample.groups], axis=0, weights=sample.sizes)
+    pooled = np.average(
+        [np.nan_to_num(g.moments[1]) for g in sample.groups], axis=0, weights=sample.sizes
+    )
     cuts = np.zeros((1, len(layout.of_kind[THRESHOLD])))
-    return majority_keys(layout, moment_start(layout, np.zeros((1, len(pooled))), pooled[None], cuts)[0])
+    return majority_keys(
+        layout, moment_start(layout, np.zeros((1, len(pooled))), pooled[None], cuts)[0]
+    )

@@ -34,12 +34,25 @@ def failed(table: Table, reason: str, messages: tuple[str, ...] = ()) -> Solutio
 def join(table: Table, parts: Sequence[Solution], labels: Sequence[Hashable]) -> Solution:
     """One solution from those of groups that share no parameter; statistics and traces add up."""
     messages = tuple(dict.fromkeys(message for part in parts for message in part.messages))
-    if bad := {label: part.failure for label, part in zip(labels, parts, strict=True) if part.failure}:
-        where = f"In group{'s' * (len(bad) > 1)} {listing(map(repr, bad))}: " if len(bad) < len(parts) else ""
+    if bad := {
+        label: part.failure for label, part in zip(labels, parts, strict=True) if part.failure
+    }:
+        where = (
+            f"In group{'s' * (len(bad) > 1)} {listing(map(repr, bad))}: "
+            if len(bad) < len(parts)
+            else ""
+        )
         return failed(table, where + next(iter(bad.values())), messages)
-    chisq, trace, trace2 = np.sum([(p.statistic.chisq, p.statistic.trace, p.statistic.trace2) for p in parts], axis=0).tolist()
-    values, shares = np.concatenate([p.values for p in parts]), np.concatenate([p.chisq for p in parts])
-    return Solution(table, values, shares, Statistic(chisq, table.df, trace, trace2), messages=messages)
+    chisq, trace, trace2 = np.sum(
+        [(p.statistic.chisq, p.statistic.trace, p.statistic.trace2) for p in parts], axis=0
+    ).tolist()
+    values, shares = (
+        np.concatenate([p.values for p in parts]),
+        np.concatenate([p.chisq for p in parts]),
+    )
+    return Solution(
+        table, values, shares, Statistic(chisq, table.df, trace, trace2), messages=messages
+    )
 
 
 def is_admissible(layout: Layout, values: Array) -> bool:
@@ -58,14 +71,26 @@ def inadmissible_estimates(layout: Layout, values: Array, labels: Sequence[Hasha
         return []
     matrix = residual_matrix(layout, values)
     with np.errstate(all="ignore"):
-        impossible = np.where(layout.row == layout.col, values < -1e-9, np.abs(correlation(matrix))[:, layout.row, layout.col] > 1 + 1e-9)
+        impossible = np.where(
+            layout.row == layout.col,
+            values < -1e-9,
+            np.abs(correlation(matrix))[:, layout.row, layout.col] > 1 + 1e-9,
+        )
     found = []
     for slot in np.flatnonzero((impossible & (layout.kind == COVARIANCE)).any(0)):
-        problem = "is a negative variance" if layout.row[slot] == layout.col[slot] else "implies a correlation above 1"
+        problem = (
+            "is a negative variance"
+            if layout.row[slot] == layout.col[slot]
+            else "implies a correlation above 1"
+        )
         groups = listing(repr(labels[g]) for g in np.flatnonzero(impossible[:, slot]))
         found.append(f"Inadmissible: '{layout.slots[slot].parameter}' {problem} in group {groups}.")
-    indefinite = np.flatnonzero((np.linalg.eigvalsh(matrix)[:, 0] < 0) & (diagonal(matrix) >= 0).all(1))
-    return found or [f"Inadmissible: the covariances of the factors or residuals are not positive definite in group {listing(repr(labels[g]) for g in indefinite)}."]
+    indefinite = np.flatnonzero(
+        (np.linalg.eigvalsh(matrix)[:, 0] < 0) & (diagonal(matrix) >= 0).all(1)
+    )
+    return found or [
+        f"Inadmissible: the covariances of the factors or residuals are not positive definite in group {listing(repr(labels[g]) for g in indefinite)}."
+    ]
 
 
 def likely_cause(layout: Layout, values: Array, unidentified: bool) -> str:
@@ -73,19 +98,30 @@ def likely_cause(layout: Layout, values: Array, unidentified: bool) -> str:
     spec = layout.spec
     for factor, indicators in spec.indicators.items():
         others = [f for f in spec.factors if set(indicators) < set(spec.indicators[f])]
-        if any({Parameter(factor, "~~", f), Parameter(f, "~~", factor)}.isdisjoint(spec.fixed) for f in others):
-            return (f"the model is not identified: bifactor models need uncorrelated factors. Write '{others[0]} ~~ 0*{factor}' "
-                    "for each pair, or pass orthogonal=True.")
+        if any(
+            {Parameter(factor, "~~", f), Parameter(f, "~~", factor)}.isdisjoint(spec.fixed)
+            for f in others
+        ):
+            return (
+                f"the model is not identified: bifactor models need uncorrelated factors. Write '{others[0]} ~~ 0*{factor}' "
+                "for each pair, or pass orthogonal=True."
+            )
     short = [f for f, indicators in spec.indicators.items() if len(indicators) == 2]
     variances = (layout.kind == COVARIANCE) & (layout.row == layout.col)
     lowest = int(np.argmin(np.where(variances, np.nan_to_num(values).min(0), np.inf)))
     if values[:, lowest].min() < -3:
-        return (f"the estimation did not converge: '{layout.slots[lowest].parameter}' runs to a large negative value. The group "
-                "may be too small, or the items may not measure one factor there.")
+        return (
+            f"the estimation did not converge: '{layout.slots[lowest].parameter}' runs to a large negative value. The group "
+            "may be too small, or the items may not measure one factor there."
+        )
     if layout.ordinal and np.nanmax(np.abs(values[:, layout.of_kind[LOADING]])) > 15:
-        loading = layout.slots[int(np.nanargmax(np.abs(values[:, layout.of_kind[LOADING]]).max(0)))].parameter
-        return (f"the estimation did not converge: '{loading}' grows without bound, as when an ordinal item has no "
-                "residual variance left. The group may be too small, or two items too alike.")
+        loading = layout.slots[
+            int(np.nanargmax(np.abs(values[:, layout.of_kind[LOADING]]).max(0)))
+        ].parameter
+        return (
+            f"the estimation did not converge: '{loading}' grows without bound, as when an ordinal item has no "
+            "residual variance left. The group may be too small, or two items too alike."
+        )
     state = "the model is not identified" if unidentified else "the estimation did not converge"
     if short:
         return f"{state}: factor {listing(map(repr, short))} has two indicators, which needs a clear correlation with another factor."

@@ -3,7 +3,23 @@
 import re
 from collections.abc import Iterable
 
-GAP_WORDS = ("", " ", ".", "NA", "N/A", "n/a", "na", "NaN", "nan", "<NA>", "#N/A", "#NULL!", "NULL", "null", "None")
+GAP_WORDS = (
+    "",
+    " ",
+    ".",
+    "NA",
+    "N/A",
+    "n/a",
+    "na",
+    "NaN",
+    "nan",
+    "<NA>",
+    "#N/A",
+    "#NULL!",
+    "NULL",
+    "null",
+    "None",
+)
 NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 

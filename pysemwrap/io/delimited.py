@@ -25,16 +25,22 @@ def read_delimited(path: PathLike) -> pd.DataFrame:
         parsed = [(row, reader.line_num) for row in reader]
         rows = [row for row, _ in parsed]
         if not any(len(row) > 1 for row in rows):
-            raise FileError(f"{str(path)!r} holds no table. Separate its columns by commas, semicolons or tabs.")
+            raise FileError(
+                f"{str(path)!r} holds no table. Separate its columns by commas, semicolons or tabs."
+            )
         top = header_row(rows)
         names = rows[top]
         body = text[sum(map(len, lines[: parsed[top][1]])) :].encode()
         del text
         frame = _parse(body, separator, len(names), rows[top + 1 :])
     except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        detail = re.sub(r"line (\d+)", r"line \1 below the header", str(error).split("C error:")[-1].strip())
-        raise FileError(f"{str(path)!r} is not a regular table: {detail}. Every row needs as many "
-                        "fields as the header, with quotes around text that holds the separator.") from None
+        detail = re.sub(
+            r"line (\d+)", r"line \1 below the header", str(error).split("C error:")[-1].strip()
+        )
+        raise FileError(
+            f"{str(path)!r} is not a regular table: {detail}. Every row needs as many "
+            "fields as the header, with quotes around text that holds the separator."
+        ) from None
     frame.columns = names
     return frame
 
@@ -52,10 +58,17 @@ def _regularity(lines: list[str], separator: str) -> tuple[bool, int]:
 
 
 def _parse(body: bytes, separator: str, width: int, first_rows: list[list[str]]) -> pd.DataFrame:
-    columns = [{row[i].strip() for row in first_rows if len(row) > i} - set(GAP_WORDS) for i in range(width)]
+    columns = [
+        {row[i].strip() for row in first_rows if len(row) > i} - set(GAP_WORDS)
+        for i in range(width)
+    ]
     numeric = [bool(cells) and all(map(NUMBER.fullmatch, cells)) for cells in columns]
-    padded = {i: str for i, cells in enumerate(columns) if any(re.fullmatch("0[0-9]+", c) for c in cells)}
-    measured = set().union(*(cells for cells, is_number in zip(columns, numeric, strict=True) if is_number))
+    padded = {
+        i: str for i, cells in enumerate(columns) if any(re.fullmatch("0[0-9]+", c) for c in cells)
+    }
+    measured = set().union(
+        *(cells for cells, is_number in zip(columns, numeric, strict=True) if is_number)
+    )
 
     def read(gaps_in: list[bool]) -> pd.DataFrame:
         with warnings.catch_warnings():

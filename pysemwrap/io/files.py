@@ -20,7 +20,9 @@ def read_text(path: PathLike) -> str:
     from charset_normalizer import from_bytes
 
     encodings = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
-    match = from_bytes(read_bytes(path), cp_isolation=encodings, threshold=10.0, language_threshold=1.0).best()
+    match = from_bytes(
+        read_bytes(path), cp_isolation=encodings, threshold=10.0, language_threshold=1.0
+    ).best()
     if match is None:
         raise FileError(f"{str(path)!r} is not text in a known encoding. Save it as UTF-8.")
     return str(match).lstrip("\ufeff")
@@ -41,8 +43,10 @@ def write_whole(path: PathLike, content: str | bytes) -> Path:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
         draft.replace(target)
     except OSError as error:
-        raise FileError(f"Cannot write {str(path)!r}: {_reason(error)}. Close any program that "
-                        "has it open, or choose another path.") from None
+        raise FileError(
+            f"Cannot write {str(path)!r}: {_reason(error)}. Close any program that "
+            "has it open, or choose another path."
+        ) from None
     finally:
         draft.unlink(missing_ok=True)
     return target

@@ -30,7 +30,9 @@ def _bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     # Plain carriage returns work in notebooks too, and need no widget extension.
     console = Console(stderr=True, force_jupyter=False, force_terminal=True)
     columns = (*Progress.get_default_columns()[:3], TimeElapsedColumn())
-    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
+    bar = Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+    )
     task = bar.add_task(label, total=total)
     delay = threading.Timer(0.5, bar.start)  # quick work shows nothing
     delay.start()

@@ -34,13 +34,17 @@ def read_data(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
     if not file.is_file():
         raise FileError(f"There is no data file {str(path)!r}. Check the path.")
     if suffix not in readers:
-        raise FileError(f"Cannot tell the format of {str(path)!r}. Its name must end in one of: {' '.join(readers)}")
+        raise FileError(
+            f"Cannot tell the format of {str(path)!r}. Its name must end in one of: {' '.join(readers)}"
+        )
     try:
         frame = readers[suffix](file)
     except PysemwrapError:
         raise
     except Exception as error:  # each library has error classes of its own
-        raise FileError(f"{str(path)!r} cannot be read as a {suffix} file ({error}). Save it again.") from None
+        raise FileError(
+            f"{str(path)!r} cannot be read as a {suffix} file ({error}). Save it again."
+        ) from None
     frame.columns = [str(name).strip() for name in frame.columns]
     if len(frame.columns) and frame.iloc[:, 0].isna().any():
         frame = frame.dropna(how="all").reset_index(drop=True)
@@ -53,10 +57,16 @@ def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
     book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
     if sheet is not None and sheet not in book.sheet_names:
         raise FileError(f"{path.name!r} has no sheet {sheet!r}. {nearest(sheet, book.sheet_names)}")
-    sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)}
+    sheets = {
+        name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)
+    }
     tables = [name for name, found in sheets.items() if found.height > 1 and found.width > 1]
     if len(tables) != 1:
-        remedy = f"Choose from {listing(map(repr, tables))} with sheet=." if tables else "Check the file."
+        remedy = (
+            f"Choose from {listing(map(repr, tables))} with sheet=."
+            if tables
+            else "Check the file."
+        )
         raise FileError(f"{path.name!r} has {len(tables)} sheets that hold a table. {remedy}")
     rows = sheets[tables[0]].to_python()
     top = header_row([[str(cell) for cell in row] for row in rows[:300]])
@@ -70,5 +80,7 @@ def _read_labelled(function: str, path: Path) -> pd.DataFrame:
 
     frame, meta = getattr(pyreadstat, function)(str(path))
     frame.attrs["value_labels"] = meta.variable_value_labels
-    frame.attrs["variable_labels"] = {name: label for name, label in meta.column_names_to_labels.items() if label}
+    frame.attrs["variable_labels"] = {
+        name: label for name, label in meta.column_names_to_labels.items() if label
+    }
     return frame

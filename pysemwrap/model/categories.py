@@ -11,32 +11,49 @@ from pysemwrap.model.columns import as_numbers, folded
 from pysemwrap.model.limits import MAX_CATEGORIES
 
 
-def ordinal_values(column: pd.Series, na_values: Collection[object]) -> tuple[Array, dict[float, str]]:
+def ordinal_values(
+    column: pd.Series, na_values: Collection[object]
+) -> tuple[Array, dict[float, str]]:
     """Numbers that sort as the categories do, and the categories' names where they have any."""
     if not (isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered):
         return as_numbers(column, na_values), {}
     gaps = {folded(word) for word in na_values}
     names = [f"{c:g}" if isinstance(c, float) else str(c) for c in column.cat.categories]
     ranks = [np.nan if folded(name) in gaps else float(i) for i, name in enumerate(names)]
-    if pd.api.types.is_numeric_dtype(column.cat.categories) and column.cat.categories.is_monotonic_increasing:
+    if (
+        pd.api.types.is_numeric_dtype(column.cat.categories)
+        and column.cat.categories.is_monotonic_increasing
+    ):
         return as_numbers(column, na_values), {}
     return np.array([*ranks, np.nan])[column.cat.codes.to_numpy()], dict(enumerate(names))
 
 
 def code_categories(
-    item: str, values: Array, names: dict[float, str], cell: Array, cells: Sequence[Hashable], merge: bool
+    item: str,
+    values: Array,
+    names: dict[float, str],
+    cell: Array,
+    cells: Sequence[Hashable],
+    merge: bool,
 ) -> tuple[Array, tuple[str, ...], list[str]]:
     """The codes, the categories' names, and a description of every cell that is empty."""
     seen = ~np.isnan(values)
     codes, levels = pd.factorize(values[seen], sort=True)
     if len(levels) > MAX_CATEGORIES:
-        raise DataError(f"Item {item!r} has {len(levels)} different values; an ordinal item may have "
-                        f"{MAX_CATEGORIES}. Leave it out of ordered=.")
+        raise DataError(
+            f"Item {item!r} has {len(levels)} different values; an ordinal item may have "
+            f"{MAX_CATEGORIES}. Leave it out of ordered=."
+        )
     labels = [names.get(level, f"{level:g}") for level in levels]
-    counts = np.bincount(cell[seen] * len(levels) + codes, minlength=len(cells) * len(levels)).reshape(len(cells), len(levels))
+    counts = np.bincount(
+        cell[seen] * len(levels) + codes, minlength=len(cells) * len(levels)
+    ).reshape(len(cells), len(levels))
     # A cell with one category or none is refused later, as a constant or absent item.
     varied = (counts > 0).sum(1) > 1
-    empty = [f"item {item!r}, group {cells[c]!r}, category {labels[k]}" for c, k in np.argwhere((counts == 0) & varied[:, None])]
+    empty = [
+        f"item {item!r}, group {cells[c]!r}, category {labels[k]}"
+        for c, k in np.argwhere((counts == 0) & varied[:, None])
+    ]
     counts, target = counts[varied], np.arange(len(levels))
     while merge and (counts == 0).any():
         k = int(np.argmax((counts == 0).any(0)))
@@ -60,5 +77,7 @@ def empty_cells_error(empty: Sequence[str]) -> DataError:
 
 
 def few_categories_note(items: Sequence[str]) -> str:
-    return (f"{len(items)} item(s) have five or fewer categories and are treated as continuous "
-            f"({listing(items, 4)}). To treat them as ordinal, name them in `ordered`.")
+    return (
+        f"{len(items)} item(s) have five or fewer categories and are treated as continuous "
+        f"({listing(items, 4)}). To treat them as ordinal, name them in `ordered`."
+    )

@@ -25,7 +25,9 @@ def find_position(name: object, names: Iterable[object], what: str, among: str) 
     if not found:
         raise DataError(f"{what} {name!r} is not among {among}. {nearest(name, texts)}")
     if len(found) > 1:
-        raise DataError(f"{what} {name!r} occurs {len(found)} times among {among}. Rename all but one.")
+        raise DataError(
+            f"{what} {name!r} occurs {len(found)} times among {among}. Rename all but one."
+        )
     return found[0]
 
 
@@ -70,7 +72,9 @@ def _number(cell: str) -> float | None:
     return {"true": 1.0, "false": 0.0}.get(cell.casefold())
 
 
-def as_labels(column: pd.Series, names: dict[object, str] | None = None, *, strict: bool = True) -> tuple[Array, list[Hashable]]:
+def as_labels(
+    column: pd.Series, names: dict[object, str] | None = None, *, strict: bool = True
+) -> tuple[Array, list[Hashable]]:
     """Codes (-1 where blank) and labels, in category order or else sorted.
 
     `names` gives the value labels of a statistics file. Spaces around a label are dropped; with
@@ -80,19 +84,32 @@ def as_labels(column: pd.Series, names: dict[object, str] | None = None, *, stri
     cleaned = [_clean(value) for value in distinct]
     by_text = {str(label): label for label in cleaned if label is not None}
     if isinstance(column.dtype, pd.CategoricalDtype):
-        order = [t for t in dict.fromkeys(str(_clean(c)) for c in column.cat.categories) if t in by_text]
+        order = [
+            t for t in dict.fromkeys(str(_clean(c)) for c in column.cat.categories) if t in by_text
+        ]
     else:
-        order = sorted(by_text, key=lambda text: (0, float(text), text) if NUMBER.fullmatch(text) and "," not in text else (1, 0, text))
+        order = sorted(
+            by_text,
+            key=lambda text: (
+                (0, float(text), text)
+                if NUMBER.fullmatch(text) and "," not in text
+                else (1, 0, text)
+            ),
+        )
     labels = [(names or {}).get(by_text[text], by_text[text]) for text in order]
     if strict:
         spellings = defaultdict(list)
         for label in labels:
             spellings[folded(label)].append(repr(label))
         for alike in (found for found in spellings.values() if len(found) > 1):
-            raise DataError(f"Column {column.name!r} has the labels {listing(alike)}, which differ only in letter "
-                            "case or spacing. Spell them alike if they are the same, or rename one.")
+            raise DataError(
+                f"Column {column.name!r} has the labels {listing(alike)}, which differ only in letter "
+                "case or spacing. Spell them alike if they are the same, or rename one."
+            )
     position = {text: i for i, text in enumerate(order)}
-    return np.array([-1 if label is None else position[str(label)] for label in cleaned] + [-1])[codes], labels
+    return np.array([-1 if label is None else position[str(label)] for label in cleaned] + [-1])[
+        codes
+    ], labels
 
 
 def _clean(value: Hashable) -> Hashable:
@@ -107,4 +124,6 @@ def _clean(value: Hashable) -> Hashable:
 
 
 def find_label(wanted: object, labels: list[Hashable], what: str) -> int:
-    return find_position(_clean(wanted) if isinstance(wanted, Hashable) else wanted, labels, what, "the groups")
+    return find_position(
+        _clean(wanted) if isinstance(wanted, Hashable) else wanted, labels, what, "the groups"
+    )

@@ -93,18 +93,33 @@ class Layout:
 def make_layout(spec: Spec, n_waves: int, categories: tuple[int, ...], means: bool) -> Layout:
     for item, n in zip(spec.items, categories, strict=True):
         if n and {Parameter(item, "~~", item), Parameter(item, "~1")} & set(spec.fixed):
-            raise ModelError(f"The residual variance and intercept of ordinal item {item!r} follow from the level, "
-                             "so they cannot be fixed, nor can it be a factor's only item.")
+            raise ModelError(
+                f"The residual variance and intercept of ordinal item {item!r} follow from the level, "
+                "so they cannot be fixed, nor can it be a factor's only item."
+            )
     within = _within_wave(spec, categories, means)
     # lavaan numbers its variables by their first loading, so the loadings come first.
     slots = [Slot(p, role, w, w) for w in range(n_waves) for p, role in within if p.op == "=~"]
     slots += [Slot(p, role, w, w) for w in range(n_waves) for p, role in within if p.op != "=~"]
-    slots += [Slot(p, "lagged", w, v) for w, v in combinations(range(n_waves), 2) for p in _between_waves(spec)]
+    slots += [
+        Slot(p, "lagged", w, v)
+        for w, v in combinations(range(n_waves), 2)
+        for p in _between_waves(spec)
+    ]
     number = _number_variables(spec, n_waves)
     lhs = np.array([number[s.parameter.lhs][s.wave] for s in slots])
-    rhs = np.array([number[s.parameter.rhs if s.parameter.op in ("=~", "~~") else s.parameter.lhs][s.rhs_wave] for s in slots])
+    rhs = np.array(
+        [
+            number[s.parameter.rhs if s.parameter.op in ("=~", "~~") else s.parameter.lhs][
+                s.rhs_wave
+            ]
+            for s in slots
+        ]
+    )
     kind = np.array([_KINDS[s.parameter.op] for s in slots])
-    fixed = np.array([np.nan if s.role == "lagged" else spec.fixed.get(s.parameter, np.nan) for s in slots])
+    fixed = np.array(
+        [np.nan if s.role == "lagged" else spec.fixed.get(s.parameter, np.nan) for s in slots]
+    )
     row, col = np.where(kind == LOADING, rhs, lhs), np.where(kind == LOADING, lhs, rhs)
     return Layout(spec, n_waves, categories, tuple(slots), kind, row, col, fixed)
 
@@ -115,16 +130,24 @@ def _number_variables(spec: Spec, n_waves: int) -> dict[str, Array]:
     return items | {f: n_waves * p + waves * m + i for i, f in enumerate(spec.factors)}
 
 
-def _within_wave(spec: Spec, categories: tuple[int, ...], means: bool) -> list[tuple[Parameter, str]]:
+def _within_wave(
+    spec: Spec, categories: tuple[int, ...], means: bool
+) -> list[tuple[Parameter, str]]:
     found = [(p, "second_loadings" if p.rhs in spec.factors else "loadings") for p in spec.loadings]
     for item, n in zip(spec.items, categories, strict=True):
         found += [(Parameter(item, "|", f"t{t}"), "thresholds") for t in range(1, n)]
     found += [(Parameter(item, "~~", item), "residuals") for item in spec.items]
     found += [(Parameter(factor, "~~", factor), "variances") for factor in spec.factors]
-    found += [(p, "covariances" if p.lhs in spec.factors else "residual_covariances") for p in spec.covariances]
+    found += [
+        (p, "covariances" if p.lhs in spec.factors else "residual_covariances")
+        for p in spec.covariances
+    ]
     if means:
         found += [(Parameter(item, "~1"), "intercepts") for item in spec.items]
-        found += [(Parameter(f, "~1"), "second_intercepts" if spec.parents[f] else "means") for f in spec.factors]
+        found += [
+            (Parameter(f, "~1"), "second_intercepts" if spec.parents[f] else "means")
+            for f in spec.factors
+        ]
     return found
 
 

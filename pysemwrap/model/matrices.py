@@ -58,7 +58,11 @@ def standardised(layout: Layout, values: Array) -> Array:
         own_sd = np.sqrt(np.abs(diagonal(residual_matrix(layout, values))))
         factor = np.select(
             [kind == LOADING, (kind == COVARIANCE) & (row == col), kind == COVARIANCE],
-            [sd[..., col] / sd[..., row], sd[..., row] ** -2, 1 / (own_sd[..., row] * own_sd[..., col])],
+            [
+                sd[..., col] / sd[..., row],
+                sd[..., row] ** -2,
+                1 / (own_sd[..., row] * own_sd[..., col]),
+            ],
             1 / sd[..., row],
         )
         return values * factor

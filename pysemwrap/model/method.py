@@ -40,16 +40,22 @@ class Method:
         return self.estimator + missing.get(self.missing, "") + wishart
 
 
-def choose_estimator(estimator: object, *, raw: bool, ordinal: bool, weights: bool, cluster: bool) -> str:
+def choose_estimator(
+    estimator: object, *, raw: bool, ordinal: bool, weights: bool, cluster: bool
+) -> str:
     if estimator is None:
         return "WLSMV" if ordinal else "MLR" if raw else "ML"
     name = choice("estimator", estimator, ESTIMATORS)
     if not raw and name != "ML":
-        raise OptionError(f"Estimator {name} needs raw data, because means and covariances do not show how "
-                          "the answers are distributed. Pass the rows, or use estimator='ML'.")
+        raise OptionError(
+            f"Estimator {name} needs raw data, because means and covariances do not show how "
+            "the answers are distributed. Pass the rows, or use estimator='ML'."
+        )
     if ordinal != (name == "WLSMV"):
-        raise OptionError("Ordinal items and estimator WLSMV go together. "
-                          + ("Drop estimator=, or drop ordered=." if ordinal else "Name the items with ordered=."))
+        raise OptionError(
+            "Ordinal items and estimator WLSMV go together. "
+            + ("Drop estimator=, or drop ordered=." if ordinal else "Name the items with ordered=.")
+        )
     if name == "MLM" and weights and cluster:
         raise OptionError("MLM takes weights or clusters, not both. Use estimator='MLR'.")
     # Plain ML tests are wrong for such designs, so lavaan too corrects them.
@@ -63,18 +69,26 @@ def choose_missing(missing: object, estimator: str) -> str | None:
         return usual
     name = choice("missing", missing, ("fiml", "listwise", "pairwise"))
     if name not in (usual, "listwise"):
-        allowed = f"{usual!r} or 'listwise'" if usual else "'listwise', or estimator='MLR' with FIML"
+        allowed = (
+            f"{usual!r} or 'listwise'" if usual else "'listwise', or estimator='MLR' with FIML"
+        )
         raise OptionError(f"Estimator {estimator} cannot use missing={name!r}. Use {allowed}.")
     return name
 
 
-def make_method(estimator: str, missing: str | None, likelihood: object, *, gaps: bool, design: bool) -> Method:
+def make_method(
+    estimator: str, missing: str | None, likelihood: object, *, gaps: bool, design: bool
+) -> Method:
     if gaps and missing is None:
-        raise OptionError("MLM needs complete rows, and some have gaps. Pass missing='listwise' to drop "
-                          "them, or use estimator='MLR', which keeps them by FIML.")
+        raise OptionError(
+            "MLM needs complete rows, and some have gaps. Pass missing='listwise' to drop "
+            "them, or use estimator='MLR', which keeps them by FIML."
+        )
     used = missing if gaps and missing else "complete"
     name = choice("likelihood", likelihood, ("normal", "wishart"))
     if name == "wishart" and (used == "fiml" or design or estimator == "WLSMV"):
-        raise OptionError("The Wishart likelihood is defined for complete, unweighted, unclustered rows of "
-                          "continuous items. Use likelihood='normal', or missing='listwise' for gaps.")
+        raise OptionError(
+            "The Wishart likelihood is defined for complete, unweighted, unclustered rows of "
+            "continuous items. Use likelihood='normal', or missing='listwise' for gaps."
+        )
     return Method(estimator, used, name, estimator != "ML")

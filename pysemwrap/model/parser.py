@@ -107,7 +107,9 @@ class _Reader:
         positions = [i for i, token in enumerate(tokens) if token.kind == "operator"]
         if len(positions) != 1:
             culprit = tokens[positions[1]] if positions else tokens[0]
-            raise self.error(culprit, "Each statement needs one operator: =~ for loadings, ~~ for (co)variances.")
+            raise self.error(
+                culprit, "Each statement needs one operator: =~ for loadings, ~~ for (co)variances."
+            )
         operator = tokens[positions[0]]
         op = operator.text.replace(" ", "")
         right = list(self.summands(tokens[positions[0] + 1 :], operator))
@@ -116,12 +118,18 @@ class _Reader:
                 raise self.error(lhs, "A fixed value belongs to the right of the operator.")
             for value, rhs in right:
                 if op == "~" and rhs.text != "1":
-                    raise self.error(operator, "Regressions are not supported. For loadings write =~.")
+                    raise self.error(
+                        operator, "Regressions are not supported. For loadings write =~."
+                    )
                 names = lhs.text.strip("`"), rhs.text.strip("`")
-                parameter = Parameter(names[0], "~1") if op == "~" else Parameter(names[0], op, names[1])
+                parameter = (
+                    Parameter(names[0], "~1") if op == "~" else Parameter(names[0], op, names[1])
+                )
                 yield Term(parameter, value, f"Model line {rhs.line}: ")
 
-    def summands(self, tokens: list[_Token], operator: _Token) -> Iterator[tuple[float | None, _Token]]:
+    def summands(
+        self, tokens: list[_Token], operator: _Token
+    ) -> Iterator[tuple[float | None, _Token]]:
         parts: list[list[_Token]] = [[]]
         for token in tokens:
             if token.kind == "plus":
@@ -130,13 +138,17 @@ class _Reader:
                 parts[-1].append(token)
         for part in parts:
             if not part or part[-1].kind not in ("name", "quoted"):
-                raise self.error(part[-1] if part else operator, "A name is missing in this statement.")
+                raise self.error(
+                    part[-1] if part else operator, "A name is missing in this statement."
+                )
             if len(part) == 1:
                 yield None, part[0]
             elif len(part) == 3 and part[1].kind == "times":
                 yield self.modifier(part[0]), part[2]
             else:
-                raise self.error(part[1], "Expected + between names. Put a name with spaces in `backticks`.")
+                raise self.error(
+                    part[1], "Expected + between names. Put a name with spaces in `backticks`."
+                )
 
     def modifier(self, token: _Token) -> float:
         if token.text == "NA":

@@ -60,7 +60,11 @@ class Group:
     @cached_property
     def answer_counts(self) -> Array:
         """The weighted number of answers to each variable."""
-        return self.row_weights @ ~np.isnan(self.data) if self.has_gaps else np.full(len(self.moments[0]), self.n)
+        return (
+            self.row_weights @ ~np.isnan(self.data)
+            if self.has_gaps
+            else np.full(len(self.moments[0]), self.n)
+        )
 
     @cached_property
     def coverage(self) -> Array:
@@ -71,7 +75,13 @@ class Group:
         return seen.T @ seen / self.n
 
 
-def make_group(label: Hashable, rows: Array, weights: Array | None = None, clusters: Array | None = None, dropped: int = 0) -> Group:
+def make_group(
+    label: Hashable,
+    rows: Array,
+    weights: Array | None = None,
+    clusters: Array | None = None,
+    dropped: int = 0,
+) -> Group:
     if weights is not None:
         weights = weights / weights.mean()
     if clusters is not None:
@@ -145,7 +155,10 @@ class Sample:
     def answers(self, group: Group, columns: Sequence[int]) -> Array:
         """[row, wave, item] in the items' own units; ordinal categories count in steps of 1."""
         chosen = list(columns)
-        return group.data.reshape(group.n, self.n_waves, -1)[:, :, chosen] * self.scale[chosen] + self.centre[chosen]
+        return (
+            group.data.reshape(group.n, self.n_waves, -1)[:, :, chosen] * self.scale[chosen]
+            + self.centre[chosen]
+        )
 
     def with_groups(self, groups: Sequence[Group]) -> "Sample":
         return replace(self, groups=tuple(groups), cluster_ids=(), unlabelled=0)
@@ -157,7 +170,10 @@ class Sample:
             return self.with_groups([group])
         rows = np.split(group.data, self.n_waves, axis=1)[index % self.n_waves]
         present = ~np.isnan(rows).all(1)
-        design = [None if column is None else column[present] for column in (group.weights, group.clusters)]
+        design = [
+            None if column is None else column[present]
+            for column in (group.weights, group.clusters)
+        ]
         alone = make_group(self.cells[index], rows[present], design[0], design[1])
         return replace(self.with_groups([alone]), waves=())
 
@@ -166,7 +182,11 @@ class Sample:
         """A hash of the data used, whatever the order of rows, items and groups."""
         order = np.argsort(self.variable_names)
         digest = hashlib.sha256(repr(sorted(self.variable_names)).encode())
-        digest.update(repr([f"{v:.9g}" for v in np.sort(np.r_[self.scale, self.centre + 7 * self.scale])]).encode())
+        digest.update(
+            repr(
+                [f"{v:.9g}" for v in np.sort(np.r_[self.scale, self.centre + 7 * self.scale])]
+            ).encode()
+        )
         for group in sorted(self.groups, key=lambda g: str(g.label)):
             if group.rows is None:
                 mean, cov = group.moments
@@ -174,10 +194,14 @@ class Sample:
             else:
                 numbers = np.column_stack([group.rows[:, order], group.row_weights])
                 if group.clusters is not None:
-                    numbers = np.column_stack([numbers, np.bincount(group.clusters)[group.clusters]])
+                    numbers = np.column_stack(
+                        [numbers, np.bincount(group.clusters)[group.clusters]]
+                    )
             rounded = pd.DataFrame(np.round(numbers, 7) + 0.0)
             digest.update(f"{group.label}:{group.n}".encode())
-            digest.update(np.sort(pd.util.hash_pandas_object(rounded, index=False).to_numpy()).tobytes())
+            digest.update(
+                np.sort(pd.util.hash_pandas_object(rounded, index=False).to_numpy()).tobytes()
+            )
         return digest.hexdigest()
 
 

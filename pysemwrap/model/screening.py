@@ -17,11 +17,15 @@ _LONG_CODES += [-code for code in _LONG_CODES]
 _SHORT_CODES = [7, 8, 9, -1, -2, -3, -4, -5, -6, -7, -8, -9]
 
 
-def check_stray_codes(items: Sequence[str], distinct: Sequence[Array], kept: Collection[float]) -> None:
+def check_stray_codes(
+    items: Sequence[str], distinct: Sequence[Array], kept: Collection[float]
+) -> None:
     """Refuse a well-known missing code that lies apart from an item's other values."""
     rating = [len(v) <= 15 and bool((v == np.round(v)).all()) for v in distinct]
     # A gap in one short scale may be chance, so the other items' values count as expected too.
-    usual = np.concatenate([[]] + [_core(v) for v, is_rating in zip(distinct, rating, strict=True) if is_rating])
+    usual = np.concatenate(
+        [[]] + [_core(v) for v, is_rating in zip(distinct, rating, strict=True) if is_rating]
+    )
     for item, values, is_rating in zip(items, distinct, rating, strict=True):
         core = _core(values)
         if len(core) < 2:
@@ -43,7 +47,9 @@ def _core(values: Array) -> Array:
     """The sorted values without the suspect codes, save those that continue the scale."""
     inside = ~np.isin(values, _LONG_CODES + _SHORT_CODES)
     adjacent = np.diff(values) <= 1
-    for i in (*range(len(values) - 1), *reversed(range(len(values) - 1))) if not inside.all() else ():
+    for i in (
+        (*range(len(values) - 1), *reversed(range(len(values) - 1))) if not inside.all() else ()
+    ):
         if adjacent[i] and inside[i] != inside[i + 1]:
             inside[i] = inside[i + 1] = True
     return values[inside]
@@ -51,8 +57,10 @@ def _core(values: Array) -> Array:
 
 def check_size(label: Hashable, n: int, n_variables: int) -> None:
     if n <= n_variables:
-        raise DataError(f"Group {label!r} has {n} usable rows for {n_variables} items, and needs more rows "
-                        "than items. Leave small groups out with min_group_size= or groups=.")
+        raise DataError(
+            f"Group {label!r} has {n} usable rows for {n_variables} items, and needs more rows "
+            "than items. Leave small groups out with min_group_size= or groups=."
+        )
 
 
 def check_group(group: Group, names: Sequence[str]) -> None:
@@ -61,17 +69,23 @@ def check_group(group: Group, names: Sequence[str]) -> None:
     low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
     for i in np.flatnonzero(~(low < high)):
         problem = "has no answers" if np.isnan(low[i]) else "is constant"
-        raise DataError(f"Item {names[i]!r} {problem} in group {label!r}. Drop the item, or leave the "
-                        "group out with groups=.")
+        raise DataError(
+            f"Item {names[i]!r} {problem} in group {label!r}. Drop the item, or leave the "
+            "group out with groups=."
+        )
     if group.clusters is not None and group.clusters.max() + 1 < MIN_CLUSTERS:
-        raise DataError(f"Group {label!r} has {group.clusters.max() + 1} clusters; cluster-robust tests need "
-                        f"at least {MIN_CLUSTERS} in each group. Check the cluster column, or drop cluster=.")
+        raise DataError(
+            f"Group {label!r} has {group.clusters.max() + 1} clusters; cluster-robust tests need "
+            f"at least {MIN_CLUSTERS} in each group. Check the cluster column, or drop cluster=."
+        )
     if not group.has_gaps:
         check_dependence(label, group.moments[1], names)
         return
     for i, j in np.argwhere(group.coverage == 0):
-        raise DataError(f"Items {names[i]!r} and {names[j]!r} are never answered together in group {label!r}, "
-                        "so their covariance is unknown. Drop one of them, or leave the group out.")
+        raise DataError(
+            f"Items {names[i]!r} and {names[j]!r} are never answered together in group {label!r}, "
+            "so their covariance is unknown. Drop one of them, or leave the group out."
+        )
     for i, j in np.argwhere(np.triu(np.abs(correlation(group.moments[1])) > 0.7, 1)):
         both = rows[:, [i, j]][~np.isnan(rows[:, [i, j]]).any(1)]
         if len(both) > 10 and both.std(0).all():
@@ -85,12 +99,18 @@ def check_dependence(label: Hashable, cov: Array, names: Sequence[str]) -> None:
     sizes, axes = np.linalg.eigh(correlation(cov))
     if sizes[0] > 1e-10:
         return
-    involved = listing(repr(names[i]) for i in np.flatnonzero(np.abs(axes[:, 0]) > 0.2 * np.abs(axes[:, 0]).max()))
+    involved = listing(
+        repr(names[i]) for i in np.flatnonzero(np.abs(axes[:, 0]) > 0.2 * np.abs(axes[:, 0]).max())
+    )
     if sizes[0] < -1e-8:
-        raise DataError(f"The covariance matrix of group {label!r} is not positive definite: no data can "
-                        f"have it. Look for a typing error among {involved}.")
-    raise DataError(f"In group {label!r}, items {involved} duplicate each other or one is a sum of the "
-                    "others, so their covariance matrix is not positive definite. Drop one.")
+        raise DataError(
+            f"The covariance matrix of group {label!r} is not positive definite: no data can "
+            f"have it. Look for a typing error among {involved}."
+        )
+    raise DataError(
+        f"In group {label!r}, items {involved} duplicate each other or one is a sum of the "
+        "others, so their covariance matrix is not positive definite. Drop one."
+    )
 
 
 def distinct_values(values: Array) -> Array:
@@ -100,6 +120,12 @@ def distinct_values(values: Array) -> Array:
 
 def _extremes(values: Array) -> Array:
     """Enough of a long continuous column to judge its range: sorting it all would be slow."""
-    suspect = np.isin(values, _LONG_CODES + _SHORT_CODES) if (values == np.rint(values)).any() else np.zeros(len(values), bool)
+    suspect = (
+        np.isin(values, _LONG_CODES + _SHORT_CODES)
+        if (values == np.rint(values)).any()
+        else np.zeros(len(values), bool)
+    )
     others = values[~suspect]
-    return pd.unique(np.r_[values[:500], values[suspect], np.fmin.reduce(others), np.fmax.reduce(others)])
+    return pd.unique(
+        np.r_[values[:500], values[suspect], np.fmin.reduce(others), np.fmax.reduce(others)]
+    )

@@ -34,7 +34,9 @@ class Spec:
     def indicators(self) -> dict[str, tuple[str, ...]]:
         """Each factor's indicators, first-order factors before second-order ones."""
         found = {
-            factor: tuple(p.rhs for p in self.loadings if p.lhs == factor and self.fixed.get(p) != 0)
+            factor: tuple(
+                p.rhs for p in self.loadings if p.lhs == factor and self.fixed.get(p) != 0
+            )
             for factor in self.factors
         }
         return dict(sorted(found.items(), key=lambda entry: any(i in found for i in entry[1])))
@@ -101,47 +103,65 @@ def make_spec(model: ModelInput | Spec, orthogonal: bool = False) -> Spec:
 
 def _mapping_terms(model: object) -> list[Term]:
     if not isinstance(model, Mapping):
-        raise ModelError("The model must be lavaan text or a mapping {factor: [items]}, not "
-                         f"{type(model).__name__}. To use a file, pass its text.")
+        raise ModelError(
+            "The model must be lavaan text or a mapping {factor: [items]}, not "
+            f"{type(model).__name__}. To use a file, pass its text."
+        )
     terms = []
     for factor, items in model.items():
         if isinstance(items, str) or not (names := as_tuple(items)):
-            raise ModelError(f"Factor {factor!r} needs a list of items, such as ['x1', 'x2', 'x3'].")
+            raise ModelError(
+                f"Factor {factor!r} needs a list of items, such as ['x1', 'x2', 'x3']."
+            )
         terms += [Term(Parameter(str(factor), "=~", str(item))) for item in names]
     if len(terms) > MAX_TERMS:
         raise ModelError(f"The model has more than {MAX_TERMS:,} parameters.")
     return terms
 
 
-def _check_structure(loadings: Sequence[Parameter], factors: Sequence[str], items: Sequence[str]) -> None:
+def _check_structure(
+    loadings: Sequence[Parameter], factors: Sequence[str], items: Sequence[str]
+) -> None:
     if not loadings:
         raise ModelError("The model has no factor. Write one as: factor =~ item1 + item2 + item3")
     if len(items) > MAX_VARIABLES or len(factors) > MAX_FACTORS:
-        raise ModelError(f"The model has {len(items)} items and {len(factors)} factors; the limits "
-                         f"are {MAX_VARIABLES} and {MAX_FACTORS}. Test its scales separately.")
+        raise ModelError(
+            f"The model has {len(items)} items and {len(factors)} factors; the limits "
+            f"are {MAX_VARIABLES} and {MAX_FACTORS}. Test its scales separately."
+        )
     higher = {p.lhs for p in loadings if p.rhs in factors}
     for p in loadings:
         if p.lhs == p.rhs:
-            raise ModelError(f"Factor {p.lhs!r} has the name of one of its items. Rename the factor.")
+            raise ModelError(
+                f"Factor {p.lhs!r} has the name of one of its items. Rename the factor."
+            )
         if p.rhs in higher:
-            raise ModelError(f"'{p}' makes a loop or a third-order factor. Two orders are the limit.")
+            raise ModelError(
+                f"'{p}' makes a loop or a third-order factor. Two orders are the limit."
+            )
     if len(items) < 2:
         raise ModelError("The model needs at least two items.")
 
 
-def _stated_values(terms: Sequence[Term], factors: Sequence[str], items: Sequence[str]) -> dict[Parameter, float | None]:
+def _stated_values(
+    terms: Sequence[Term], factors: Sequence[str], items: Sequence[str]
+) -> dict[Parameter, float | None]:
     stated: dict[Parameter, float | None] = {}
     for term in terms:
         p = term.parameter
         for name in (p.lhs, p.rhs)[: 1 if p.op == "~1" else 2]:
             if name not in items and name not in factors:
-                raise ModelError(f"{term.where}{name!r} is neither a factor nor an item of one. "
-                                 + nearest(name, [*items, *factors]))
+                raise ModelError(
+                    f"{term.where}{name!r} is neither a factor nor an item of one. "
+                    + nearest(name, [*items, *factors])
+                )
         if p.op == "~~" and (p.lhs in items) != (p.rhs in items):
             raise ModelError(f"{term.where}'{p}' joins an item and a factor. Use a loading (=~).")
         if p.op == "~1" and p.lhs in factors:
-            raise ModelError(f"{term.where}Factor means follow from the level. Remove '{p}'; "
-                             "equal=['means'] holds them equal.")
+            raise ModelError(
+                f"{term.where}Factor means follow from the level. Remove '{p}'; "
+                "equal=['means'] holds them equal."
+            )
         if p.op == "~~" and p.lhs == p.rhs and (term.value or 0) < 0:
             raise ModelError(f"{term.where}The variance '{p}' cannot be fixed below 0.")
         if p in stated or (p.op == "~~" and p[::-1] in stated):
@@ -165,11 +185,18 @@ def _settle_units(
         setters[factor] = {p: fixed[p] for p in [*own, variance] if fixed.get(p)}
         if stated[own[0]] is None:
             if setters[factor]:
-                notes.append(f"As in lavaan, '{own[0]}' is fixed to 1 besides the values you fixed, which "
-                             f"restricts the model. Write NA*{own[0].rhs} to free it.")
+                notes.append(
+                    f"As in lavaan, '{own[0]}' is fixed to 1 besides the values you fixed, which "
+                    f"restricts the model. Write NA*{own[0].rhs} to free it."
+                )
             setters[factor] = {own[0]: 1.0, **setters[factor]}
     pinned = {factor for factor in factors if len(setters[factor]) > 1}
-    pinned |= {name for p, v in fixed.items() if v and p.op == "~~" and p.lhs != p.rhs for name in (p.lhs, p.rhs)}
+    pinned |= {
+        name
+        for p, v in fixed.items()
+        if v and p.op == "~~" and p.lhs != p.rhs
+        for name in (p.lhs, p.rhs)
+    }
     pinned |= {p.rhs for factor in pinned & set(factors) for p in setters[factor]}
     units = {}
     for factor in filter(setters.__getitem__, factors):

@@ -24,11 +24,15 @@ def moment_start(layout: Layout, mean: Array, cov: Array, thresholds: Array) -> 
     return start_from_loadings(layout, loadings, related, mean, cov, thresholds)
 
 
-def start_from_loadings(layout: Layout, loadings: Array, related: Array, mean: Array, cov: Array, thresholds: Array) -> Array:
+def start_from_loadings(
+    layout: Layout, loadings: Array, related: Array, mean: Array, cov: Array, thresholds: Array
+) -> Array:
     """Complete standardised loadings and correlations, both over all variables, to a solution."""
     spec, p, size = layout.spec, layout.n_observed, layout.n_variables
     residual = np.zeros_like(related)
-    top = np.concatenate([layout.variables[f] for f in spec.factors if not spec.parents[f]] or [[]]).astype(int)
+    top = np.concatenate(
+        [layout.variables[f] for f in spec.factors if not spec.parents[f]] or [[]]
+    ).astype(int)
     residual[:, top[:, None], top] = related[:, top[:, None], top]
     residual[:, np.arange(size), np.arange(size)] = np.maximum(1 - (loadings**2).sum(-1), 0.15)
 
@@ -84,7 +88,10 @@ def constrained_start(table: Table, configural: Table, values: Array, weights: A
         values = identify(configural, values)
         if any(ties.tied_thresholds.values()):
             values = _match_thresholds(table, values)
-        for factors in (set(layout.spec.scales) - set(layout.spec.second_order), set(layout.spec.second_order)):
+        for factors in (
+            set(layout.spec.scales) - set(layout.spec.second_order),
+            set(layout.spec.second_order),
+        ):
             if linked := [f for f in layout.spec.factors if f in factors and ties.unit_anchors[f]]:
                 values = _match_origins(table, _match_units(table, values, linked), linked)
         return table.spread(table.gather(identify(table, values), weights))
@@ -107,7 +114,9 @@ def _match_units(table: Table, values: Array, factors: list[str]) -> Array:
     layout = table.layout
     scale = np.ones((len(values), layout.n_variables))
     for factor in factors:
-        slots = np.array([layout.where[Parameter(factor, "=~", i)] for i in table.ties.unit_anchors[factor]])
+        slots = np.array(
+            [layout.where[Parameter(factor, "=~", i)] for i in table.ties.unit_anchors[factor]]
+        )
         own = values[:, slots.T]
         common = np.median(own, axis=(0, 1))
         size = np.clip(own @ common / (common @ common), 0.3, 3)
@@ -125,7 +134,9 @@ def _match_origins(table: Table, values: Array, factors: list[str]) -> Array:
     loadings = loading_matrix(layout, values.mean(0))[rows[0][:, None], columns[0]]
     intercepts = intercept_vector(layout, values)[:, rows]
     shift = np.zeros((len(values), layout.n_variables))
-    shift[:, columns] = (intercepts - intercepts[0, 0]) @ np.linalg.pinv(np.nan_to_num(loadings), 0.05).T
+    shift[:, columns] = (intercepts - intercepts[0, 0]) @ np.linalg.pinv(
+        np.nan_to_num(loadings), 0.05
+    ).T
     shift[:, columns] *= [bool(table.ties.origin_anchors[f]) for f in factors]
     return transform(layout, values, np.ones_like(shift), shift)
 

@@ -51,7 +51,10 @@ class Table:
     def sums(self) -> list[tuple[Array, Unit]]:
         """The linear constraints of effects coding: the ids in each sum."""
         found: dict[tuple[int, ...], Unit] = {}
-        for units, anchors in ((self.units, self.ties.unit_anchors), (self.origins, self.ties.origin_anchors)):
+        for units, anchors in (
+            (self.units, self.ties.unit_anchors),
+            (self.origins, self.ties.origin_anchors),
+        ):
             for factor, unit in units.items():
                 if len(unit.parameters) > 1:
                     ids = self.ids[:, [self.layout.where[p] for p in unit.parameters]]
@@ -81,7 +84,9 @@ class Table:
         return self.total(values * weight) / self.total(weight)
 
 
-def build_table(layout: Layout, n_groups: int, constraints: Constraints, identification: str, keys: Keys) -> Table:
+def build_table(
+    layout: Layout, n_groups: int, constraints: Constraints, identification: str, keys: Keys
+) -> Table:
     """Give equal slots one id, then fix just enough of them to identify the model.
 
     Besides the public identifications there are two for the optimisers: "working" and "strongest".
@@ -128,7 +133,9 @@ def _sign(keys: Keys, loading: Parameter) -> float:
 def _choose_unit(layout: Layout, ties: Ties, factor: str, identification: str, keys: Keys) -> Unit:
     spec = layout.spec
     variance = Parameter(factor, "~~", factor)
-    loadings = [Parameter(factor, "=~", i) for i in ties.unit_anchors[factor] or spec.indicators[factor]]
+    loadings = [
+        Parameter(factor, "=~", i) for i in ties.unit_anchors[factor] or spec.indicators[factor]
+    ]
     if factor in spec.units:
         parameter, value = spec.units[factor]
         if spec.is_pinned(factor):
@@ -136,7 +143,9 @@ def _choose_unit(layout: Layout, ties: Ties, factor: str, identification: str, k
         if identification == "marker" and parameter in (variance, *loadings):
             return Unit((parameter,), (1.0,), value)
     # A disturbance is often near 0, where fixing it to 1 would send the loadings to infinity.
-    by_variance = identification == "variance" or (identification == "working" and not spec.parents[factor])
+    by_variance = identification == "variance" or (
+        identification == "working" and not spec.parents[factor]
+    )
     if by_variance and variance not in spec.fixed:
         return Unit((variance,), (1.0,), 1.0)
     if identification in ("effects", "composite"):
@@ -149,7 +158,9 @@ def _choose_unit(layout: Layout, ties: Ties, factor: str, identification: str, k
     return Unit((marker,), (_sign(keys, marker),), 1.0)
 
 
-def _effects_origin(layout: Layout, ties: Ties, factor: str, identification: str, keys: Keys) -> Unit | None:
+def _effects_origin(
+    layout: Layout, ties: Ties, factor: str, identification: str, keys: Keys
+) -> Unit | None:
     """Intercepts sum to 0 where each item has one factor and a free intercept of its own."""
     spec = layout.spec
     items = ties.origin_anchors[factor] or spec.indicators[factor]

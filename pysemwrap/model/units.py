@@ -22,7 +22,9 @@ def transform(layout: Layout, values: Array, scale: Array, shift: Array | None =
     if shift[..., layout.n_observed :].any():
         loadings, intercepts = layout.of_kind[LOADING], layout.of_kind[INTERCEPT]
         reaches = layout.row[loadings, None] == layout.row[intercepts]
-        moved[..., intercepts] -= (moved[..., loadings] * shift[..., layout.col[loadings]]) @ reaches
+        moved[..., intercepts] -= (
+            moved[..., loadings] * shift[..., layout.col[loadings]]
+        ) @ reaches
     return moved
 
 
@@ -39,15 +41,21 @@ def identify(table: Table, values: Array) -> Array:
             needed = _direction(table, values, factor) * np.sqrt(unit.value / np.abs(current))
         else:
             needed = current / unit.value
-        scale[..., layout.variables[factor]] = needed[..., :1, :1] if table.ties.unit_anchors[factor] else needed
+        scale[..., layout.variables[factor]] = (
+            needed[..., :1, :1] if table.ties.unit_anchors[factor] else needed
+        )
     values = transform(layout, values, scale)
     if not table.origins:
         return values
     shift = np.zeros(shape)
     for factor, origin in table.origins.items():
-        loadings = origin._replace(parameters=tuple(Parameter(factor, "=~", p.lhs) for p in origin.parameters))
+        loadings = origin._replace(
+            parameters=tuple(Parameter(factor, "=~", p.lhs) for p in origin.parameters)
+        )
         needed = _signed_sum(layout, values, origin) / _signed_sum(layout, values, loadings)
-        shift[..., layout.variables[factor]] = needed[..., :1, :1] if table.ties.origin_anchors[factor] else needed
+        shift[..., layout.variables[factor]] = (
+            needed[..., :1, :1] if table.ties.origin_anchors[factor] else needed
+        )
     return transform(layout, values, np.ones(shape), shift)
 
 

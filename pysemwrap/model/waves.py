@@ -22,7 +22,11 @@ class Panel:
     subjects: tuple[Hashable, ...] = ()
 
     def spread(self, values: Array) -> Array:
-        return np.where(self.source >= 0, values[self.source], np.nan) if self.waves else values[:, None]
+        return (
+            np.where(self.source >= 0, values[self.source], np.nan)
+            if self.waves
+            else values[:, None]
+        )
 
     def per_unit(self, values: Array, column: Hashable) -> Array:
         """A column that must not change within a subject; NaN is allowed in some of the waves."""
@@ -31,8 +35,10 @@ class Panel:
         wide = self.spread(values)
         low, high = np.fmin.reduce(wide, axis=1), np.fmax.reduce(wide, axis=1)
         for unit in np.flatnonzero(low < high):
-            raise DataError(f"Column {column!r} changes between the waves of subject {self.subjects[unit]!r}. "
-                            "It must be constant for a subject, and no two people may share an id.")
+            raise DataError(
+                f"Column {column!r} changes between the waves of subject {self.subjects[unit]!r}. "
+                "It must be constant for a subject, and no two people may share an id."
+            )
         return low
 
 
@@ -47,12 +53,18 @@ def make_panel(frame: pd.DataFrame, request: Request) -> Panel:
     subject, subjects = as_labels(subject_column, strict=False)
     for codes, column in ((wave, wave_column), (subject, subject_column)):
         for row in np.flatnonzero(codes < 0):
-            raise DataError(f"Column {column.name!r} is blank in {row_name(column, row)}. Fill it in or drop the row.")
+            raise DataError(
+                f"Column {column.name!r} is blank in {row_name(column, row)}. Fill it in or drop the row."
+            )
     if not 2 <= len(waves) <= MAX_WAVES:
-        raise DataError(f"Column {wave_column.name!r} has {len(waves)} waves; 2 to {MAX_WAVES} are needed.")
+        raise DataError(
+            f"Column {wave_column.name!r} has {len(waves)} waves; 2 to {MAX_WAVES} are needed."
+        )
     for row in np.flatnonzero(pd.Series(subject * len(waves) + wave).duplicated()):
-        raise DataError(f"Subject {subjects[subject[row]]!r} occurs twice in wave {waves[wave[row]]!r}, the second "
-                        f"time in {row_name(wave_column, row)}. Keep one row per subject and wave.")
+        raise DataError(
+            f"Subject {subjects[subject[row]]!r} occurs twice in wave {waves[wave[row]]!r}, the second "
+            f"time in {row_name(wave_column, row)}. Keep one row per subject and wave."
+        )
     source = np.full((len(subjects), len(waves)), -1)
     source[subject, wave] = np.arange(len(frame))
     return Panel(source, tuple(waves), tuple(subjects))

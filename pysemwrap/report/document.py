@@ -12,7 +12,9 @@ from pysemwrap.display.blocks import Block, Figure, Table
 class Document:
     title: str
     blocks: Sequence[Block]
-    results: dict[str, Any] = field(default_factory=dict)  # each result's to_dict(); only JSON keeps them
+    results: dict[str, Any] = field(
+        default_factory=dict
+    )  # each result's to_dict(); only JSON keeps them
 
     def numbered(self) -> Iterator[tuple[Block, str]]:
         """Each block with its label, such as "Table 3", or with ""."""
@@ -33,5 +35,7 @@ class Output:
 
 def figure_file(stem: str, label: str, suffix: str) -> str:
     """A name that needs no escaping in LaTeX or Markdown, and that other reports do not share."""
-    safe = "".join(c if c.isascii() and (c.isalnum() or c in "-_") else f"-{ord(c):x}-" for c in stem)
+    safe = "".join(
+        c if c.isascii() and (c.isalnum() or c in "-_") else f"-{ord(c):x}-" for c in stem
+    )
     return f"{safe}-{label.lower().replace(' ', '-')}.{suffix}"

@@ -27,17 +27,33 @@ _MISSING = {
 }
 _TESTS = {
     "likelihood ratio": ("the likelihood-ratio test", ""),
-    "Satorra-Bentler (2001)": ("the scaled difference test (Satorra & Bentler, 2001)", "satorra2001"),
-    "Satorra-Bentler (2010)": ("the strictly positive scaled difference test (Satorra & Bentler, 2010)", "satorra2010"),
+    "Satorra-Bentler (2001)": (
+        "the scaled difference test (Satorra & Bentler, 2001)",
+        "satorra2001",
+    ),
+    "Satorra-Bentler (2010)": (
+        "the strictly positive scaled difference test (Satorra & Bentler, 2010)",
+        "satorra2010",
+    ),
     "Satorra (2000)": ("the scaled and shifted difference test (Satorra, 2000)", "satorra2000"),
 }
-_ROLES = {"second_loadings": "second-order loadings", "second_intercepts": "first-order factor intercepts", "residuals": "residual variances"}
+_ROLES = {
+    "second_loadings": "second-order loadings",
+    "second_intercepts": "first-order factor intercepts",
+    "residuals": "residual variances",
+}
 
 
 def _who(context: Context) -> str:
-    groups = listing(f"{label} (n = {n:,})" for label, n in zip(context.groups, context.used, strict=True))
+    groups = listing(
+        f"{label} (n = {n:,})" for label, n in zip(context.groups, context.used, strict=True)
+    )
     if len(context.groups) == 1 or len(context.groups) > 8:
-        groups = f"{len(context.groups)} groups (n = {min(context.used):,} to {max(context.used):,})" if len(context.groups) > 1 else ""
+        groups = (
+            f"{len(context.groups)} groups (n = {min(context.used):,} to {max(context.used):,})"
+            if len(context.groups) > 1
+            else ""
+        )
     waves = f"{len(context.waves)} waves of {sum(context.used):,} subjects" if context.waves else ""
     return " and ".join(part for part in (groups, waves) if part)
 
@@ -45,32 +61,65 @@ def _who(context: Context) -> str:
 def methods(found: Findings) -> tuple[str, list[str]]:
     """The paragraph, and the keys of what it cites."""
     ladder, context, method = found.ladder, found.ladder.context, found.ladder.context.method
-    spec, rule = ladder["configural"]._estimates.layout.spec, ladder.rule.for_size(sum(context.used))
-    software = {"lavaan": "lavaan {} (Rosseel, 2012)", "semopy": "its joint estimator on semopy {} (Igolkina & Meshcheryakov, 2020)"}[context.engine]
-    tests = [_TESTS[name] for name in dict.fromkeys(step.test for step in ladder.steps.values()) if name]
-    added = [f"{_ROLES.get(ADDED_ROLE[level], ADDED_ROLE[level])} ({level})" for level in ladder.steps]
+    spec, rule = (
+        ladder["configural"]._estimates.layout.spec,
+        ladder.rule.for_size(sum(context.used)),
+    )
+    software = {
+        "lavaan": "lavaan {} (Rosseel, 2012)",
+        "semopy": "its joint estimator on semopy {} (Igolkina & Meshcheryakov, 2020)",
+    }[context.engine]
+    tests = [
+        _TESTS[name] for name in dict.fromkeys(step.test for step in ladder.steps.values()) if name
+    ]
+    added = [
+        f"{_ROLES.get(ADDED_ROLE[level], ADDED_ROLE[level])} ({level})" for level in ladder.steps
+    ]
     said = [
         f"We tested the measurement invariance of a {len(spec.factors)}-factor model of {len(spec.items)} items across {_who(context)} by confirmatory "
         f"factor analysis (Gregorich, 2006), using pysemwrap {version('pysemwrap')} with {software.format(context.engine_version)}.",
-        f"Models were estimated by {_ESTIMATORS[method.estimator]}" + ", with the Wishart likelihood" * (method.likelihood == "wishart") + ".",
+        f"Models were estimated by {_ESTIMATORS[method.estimator]}"
+        + ", with the Wishart likelihood" * (method.likelihood == "wishart")
+        + ".",
         *[_MISSING.get(method.missing, "")] * (method.missing in _MISSING),
-        *["Sampling weights were normalised within groups."] * ("sampling weights" in context.design),
+        *["Sampling weights were normalised within groups."]
+        * ("sampling weights" in context.design),
         *["Standard errors and tests allow for clustering."] * ("cluster-robust" in context.design),
         *["Each item's residuals were allowed to covary over time."] * bool(context.waves),
         f"Starting from the configural model, we held equal, in turn, the {listing(added)}.",
-        *[f"Nested models were compared by {listing(name for name, _ in tests)}, by changes in {method.variant.replace('plain', 'the')} fit indices, and by RMSEA_D (Savalei et al., 2024)."] * bool(tests),
-        f"A step was rejected if {rule.describe()}" + (f", following {rule.source}." if rule.source else "."),
+        *[
+            f"Nested models were compared by {listing(name for name, _ in tests)}, by changes in {method.variant.replace('plain', 'the')} fit indices, and by RMSEA_D (Savalei et al., 2024)."
+        ]
+        * bool(tests),
+        f"A step was rejected if {rule.describe()}"
+        + (f", following {rule.source}." if rule.source else "."),
     ]
     if search := found.get(PartialSearch):
-        how = "the constraint with the largest score test, one at a time," if search.method == "score" else "the items outside the largest invariant set of item pairs (Cheung & Rensvold, 1999),"
-        said.append(f"Where a step was rejected, an exploratory search for partial invariance (Byrne et al., 1989) freed {how} keeping at least two invariant items per factor.")
+        how = (
+            "the constraint with the largest score test, one at a time,"
+            if search.method == "score"
+            else "the items outside the largest invariant set of item pairs (Cheung & Rensvold, 1999),"
+        )
+        said.append(
+            f"Where a step was rejected, an exploratory search for partial invariance (Byrne et al., 1989) freed {how} keeping at least two invariant items per factor."
+        )
     said += ["Bias was sized by dMACS (Nye & Drasgow, 2011)."] * bool(found.get(EffectSizes))
-    said += ["Factor means were also estimated by alignment (Asparouhov & Muthén, 2014)."] * bool(found.get(Alignment))
-    return " ".join(said), [context.engine, *(key for _, key in tests), *["wu2016"] * (method.estimator == "WLSMV")]
+    said += ["Factor means were also estimated by alignment (Asparouhov & Muthén, 2014)."] * bool(
+        found.get(Alignment)
+    )
+    return " ".join(said), [
+        context.engine,
+        *(key for _, key in tests),
+        *["wu2016"] * (method.estimator == "WLSMV"),
+    ]
 
 
 def _step_text(step: Comparison) -> str:
-    test = "" if step.reason else f"Δχ²({step.df_diff}) = {number(step.chisq_diff)}, {p_phrase(step.p_diff)}, "
+    test = (
+        ""
+        if step.reason
+        else f"Δχ²({step.df_diff}) = {number(step.chisq_diff)}, {p_phrase(step.p_diff)}, "
+    )
     return f"{test}ΔCFI = {change(step.cfi_diff)}, ΔRMSEA = {change(step.rmsea_diff)}"
 
 
@@ -80,18 +129,41 @@ def results(found: Findings) -> str:
     if not base.converged:
         return f"The configural model could not be estimated, so invariance was not tested. {base.warnings[0]}"
     fit = base.judged
-    quality = "was saturated" if not fit["df"] else "did not fit" if not decision.passed else "fitted only moderately" if decision.caution else "fitted acceptably"
-    said = [f"The configural model {quality}" + (f", χ²({fit['df']}) = {number(fit['chisq'])}, {p_phrase(fit['pvalue'])}, CFI = {index(fit['cfi'])}, RMSEA = {index(fit['rmsea'])}, "
-            f"90% CI {index([fit['rmsea_ci_lower'], fit['rmsea_ci_upper']])}, SRMR = {index(fit['srmr'])}." if fit["df"] else ".")]
+    quality = (
+        "was saturated"
+        if not fit["df"]
+        else "did not fit"
+        if not decision.passed
+        else "fitted only moderately"
+        if decision.caution
+        else "fitted acceptably"
+    )
+    said = [
+        f"The configural model {quality}"
+        + (
+            f", χ²({fit['df']}) = {number(fit['chisq'])}, {p_phrase(fit['pvalue'])}, CFI = {index(fit['cfi'])}, RMSEA = {index(fit['rmsea'])}, "
+            f"90% CI {index([fit['rmsea_ci_lower'], fit['rmsea_ci_upper']])}, SRMR = {index(fit['srmr'])}."
+            if fit["df"]
+            else "."
+        )
+    ]
     told: set[tuple[str, tuple[str, ...]]] = set()
     for source in (ladder, final) if decision.passed else ():
         freed: tuple[str, ...] = ()
         for level, step in source.steps.items():
             passed, model = source.decisions[level].passed, source[level]
-            lead = f"After freeing {listing(p for p in model.free if p not in freed)}, " if source is not ladder and model.free != freed else ""
+            lead = (
+                f"After freeing {listing(p for p in model.free if p not in freed)}, "
+                if source is not ladder and model.free != freed
+                else ""
+            )
             freed = model.free
             if (level, model.free) not in told:
-                text = f"{model.name} invariance " + ("could not be judged." if passed is None else f"was {'supported' if passed else 'rejected'}, {_step_text(step)}.")
+                text = f"{model.name} invariance " + (
+                    "could not be judged."
+                    if passed is None
+                    else f"was {'supported' if passed else 'rejected'}, {_step_text(step)}."
+                )
                 said.append(lead + text if lead else text[0].upper() + text[1:])
             told.add((level, model.free))
             if not passed:

@@ -16,14 +16,24 @@ from pysemwrap.report.document import Document
 from pysemwrap.report.references import REFERENCES
 from pysemwrap.report.writers import json
 
-_WRITERS = {".html": "html", ".htm": "html", ".docx": "word", ".tex": "latex", ".md": "markdown", ".xlsx": "excel", ".json": "json"}
+_WRITERS = {
+    ".html": "html",
+    ".htm": "html",
+    ".docx": "word",
+    ".tex": "latex",
+    ".md": "markdown",
+    ".xlsx": "excel",
+    ".json": "json",
+}
 
 
 def check_target(path: PathLike) -> str:
     """The writer for a path, after making sure that the path can be written."""
     suffix = check_folder(path).suffix.lower()
     if suffix not in _WRITERS:
-        raise FileError(f"Cannot tell a format from {str(path)!r}. End the name in one of: {' '.join(_WRITERS)}")
+        raise FileError(
+            f"Cannot tell a format from {str(path)!r}. End the name in one of: {' '.join(_WRITERS)}"
+        )
     return _WRITERS[suffix]
 
 
@@ -33,7 +43,9 @@ def section(result: Result, title: str = "") -> list[Block]:
 
 def reference_list(keys: Iterable[str]) -> list[Block]:
     cited = sorted({REFERENCES[key] for key in keys if key in REFERENCES})
-    return [Heading("References"), *(Paragraph(text, "reference") for text in cited)] if cited else []
+    return (
+        [Heading("References"), *(Paragraph(text, "reference") for text in cited)] if cited else []
+    )
 
 
 class Report(Result):
@@ -42,8 +54,14 @@ class Report(Result):
     `results` holds the results by name, and `failures` what an analysis could not do.
     """
 
-    def __init__(self, *parts: Result | str | Sequence[Result | str], title: str = "Measurement invariance") -> None:
-        flat = [entry for part in parts for entry in (part if isinstance(part, list | tuple) else [part])]
+    def __init__(
+        self, *parts: Result | str | Sequence[Result | str], title: str = "Measurement invariance"
+    ) -> None:
+        flat = [
+            entry
+            for part in parts
+            for entry in (part if isinstance(part, list | tuple) else [part])
+        ]
         self.results: dict[str, Result] = {}
         self.failures: dict[str, str] = {}
         blocks: list[Block] = []
@@ -52,14 +70,26 @@ class Report(Result):
                 blocks.append(Paragraph(part))
             elif isinstance(part, Result):
                 name = type(part).__name__.lower()
-                self.results[f"{name}_{len(self.results) + 1}" if name in self.results else name] = part
+                self.results[
+                    f"{name}_{len(self.results) + 1}" if name in self.results else name
+                ] = part
                 blocks += section(part)
             else:
-                raise OptionError(f"A Report is made of results and text, not {type(part).__name__}.")
-        self._document = Document(title, blocks + reference_list(key for result in self.results.values() for key in result.references()))
+                raise OptionError(
+                    f"A Report is made of results and text, not {type(part).__name__}."
+                )
+        self._document = Document(
+            title,
+            blocks
+            + reference_list(
+                key for result in self.results.values() for key in result.references()
+            ),
+        )
 
     @classmethod
-    def of(cls, document: Document, results: dict[str, Result], failures: dict[str, str]) -> "Report":
+    def of(
+        cls, document: Document, results: dict[str, Result], failures: dict[str, str]
+    ) -> "Report":
         report = cls()
         report._document, report.results, report.failures = document, results, failures
         return report
@@ -67,7 +97,11 @@ class Report(Result):
     @property
     def succeeded(self) -> bool:
         """False if an analysis or a model of the ladder failed, or if the engines disagree."""
-        return not self.failures and all(getattr(r, "converged", True) for r in self.results.values()) and getattr(self.results.get("crosscheck"), "agree", True)
+        return (
+            not self.failures
+            and all(getattr(r, "converged", True) for r in self.results.values())
+            and getattr(self.results.get("crosscheck"), "agree", True)
+        )
 
     def save(self, path: PathLike) -> Path:
         """Write .html, .docx, .tex, .md, .xlsx or .json. LaTeX and Markdown put their figures beside it."""
@@ -94,7 +128,11 @@ class Report(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """The first table; from `analyze()`, that of the defensible comparisons."""
-        tables = (pd.DataFrame(list(b.rows), columns=b.headers) for b in self._document.blocks if isinstance(b, Table))
+        tables = (
+            pd.DataFrame(list(b.rows), columns=b.headers)
+            for b in self._document.blocks
+            if isinstance(b, Table)
+        )
         return next(tables, pd.DataFrame())
 
     def _shown(self) -> list[Block]:
@@ -102,8 +140,16 @@ class Report(Result):
         blocks = self._document.blocks
         later = [i for i, block in enumerate(blocks) if isinstance(block, Heading) and i]
         contents = "; ".join(block.text for i in later if isinstance(block := blocks[i], Heading))
-        first = [block for block in blocks[: later[0] if later else None] if not isinstance(block, Heading)]
-        return [Heading(self._document.title), *first, *[Paragraph(f"The saved report also has: {contents}.")] * bool(later)]
+        first = [
+            block
+            for block in blocks[: later[0] if later else None]
+            if not isinstance(block, Heading)
+        ]
+        return [
+            Heading(self._document.title),
+            *first,
+            *[Paragraph(f"The saved report also has: {contents}.")] * bool(later),
+        ]
 
 
 def load_report(path: PathLike) -> Report:

@@ -20,9 +20,14 @@ def rows_csv(plan: Plan, sample: Sample) -> str:
     """The rows that were used, in the items' own units, with groups as numbers."""
     everything, parts = range(len(sample.items)), []
     for number, group in enumerate(sample.groups, 1):
-        part = pd.DataFrame(sample.answers(group, everything).reshape(group.n, -1).round(12), columns=lavaan_names(plan.layout)[: plan.layout.n_observed])
+        part = pd.DataFrame(
+            sample.answers(group, everything).reshape(group.n, -1).round(12),
+            columns=lavaan_names(plan.layout)[: plan.layout.n_observed],
+        )
         design = {"group": number, "weight": group.weights, "cluster": group.clusters}
-        parts.append(part.assign(**{name: column for name, column in design.items() if column is not None}))
+        parts.append(
+            part.assign(**{name: column for name, column in design.items() if column is not None})
+        )
     return pd.concat(parts).to_csv(index=False, float_format="%.12g", lineterminator="\n")
 
 
@@ -35,39 +40,89 @@ def _literal(value: str | bool) -> str:
     return str(value).upper() if isinstance(value, bool) else json.dumps(value, ensure_ascii=False)
 
 
-def _input(plan: Plan, sample: Sample, method: Method, data_file: str | None) -> tuple[list[str], list[str]]:
+def _input(
+    plan: Plan, sample: Sample, method: Method, data_file: str | None
+) -> tuple[list[str], list[str]]:
     """Statements that set up the data, and the arguments that pass it to lavaan."""
     names = lavaan_names(plan.layout)[: plan.layout.n_observed]
     if method.estimator == "ML" and method.missing != "fiml":
         p = len(names)
         scale, centre = plan.scale[:p], plan.shift[:p]
-        covs = [f"  matrix({_vector(g.moments[1] * np.outer(scale, scale) * g.n / (g.n - 1))}, {p}, dimnames = list(items, items))" for g in sample.groups]
-        lines = [f"items <- c({', '.join(map(_literal, names))})", "covs <- list(\n" + ",\n".join(covs) + ")"]
+        covs = [
+            f"  matrix({_vector(g.moments[1] * np.outer(scale, scale) * g.n / (g.n - 1))}, {p}, dimnames = list(items, items))"
+            for g in sample.groups
+        ]
+        lines = [
+            f"items <- c({', '.join(map(_literal, names))})",
+            "covs <- list(\n" + ",\n".join(covs) + ")",
+        ]
         arguments = ["sample.cov = covs", f"sample.nobs = {_vector(sample.sizes)}"]
         if sample.has_means:
-            lines.append("means <- list(\n" + ",\n".join(f"  {_vector(g.moments[0] * scale + centre)}" for g in sample.groups) + ")")
+            lines.append(
+                "means <- list(\n"
+                + ",\n".join(f"  {_vector(g.moments[0] * scale + centre)}" for g in sample.groups)
+                + ")"
+            )
             arguments.append("sample.mean = means")
         return lines, arguments
     if data_file is None:
-        lines = ["# These are the participants' own answers: check that you may share them.", f'data <- read.csv(text = "\n{rows_csv(plan, sample)}")']
+        lines = [
+            "# These are the participants' own answers: check that you may share them.",
+            f'data <- read.csv(text = "\n{rows_csv(plan, sample)}")',
+        ]
     else:
         lines = [f"data <- read.csv({_literal(data_file)})"]
-    ordinal = [name for name, n in zip(names, sample.n_categories * sample.n_waves, strict=True) if n]
-    return lines, ["data = data", *['group = "group"'] * (len(sample.groups) > 1), *[f"ordered = c({', '.join(map(_literal, ordinal))})"] * bool(ordinal)]
+    ordinal = [
+        name for name, n in zip(names, sample.n_categories * sample.n_waves, strict=True) if n
+    ]
+    return lines, [
+        "data = data",
+        *['group = "group"'] * (len(sample.groups) > 1),
+        *[f"ordered = c({', '.join(map(_literal, ordinal))})"] * bool(ordinal),
+    ]
 
 
-def r_script(plan: Plan, sample: Sample, method: Method, levels: Mapping[str, Constraints], identification: str, data_file: str | None) -> str:
+def r_script(
+    plan: Plan,
+    sample: Sample,
+    method: Method,
+    levels: Mapping[str, Constraints],
+    identification: str,
+    data_file: str | None,
+) -> str:
     setup, arguments = _input(plan, sample, method, data_file)
-    options = lavaan_options(method, means=sample.has_means, weighted=sample.weighted, clustered=sample.clustered)
+    options = lavaan_options(
+        method, means=sample.has_means, weighted=sample.weighted, clustered=sample.clustered
+    )
     arguments += [f"{name} = {_literal(value)}" for name, value in options.items()]
-    models = [f'models${level} <- "\n{lavaan_syntax(build_table(plan.layout, len(sample.groups), constraints, identification, plan.keys))}"' for level, constraints in levels.items()]
+    models = [
+        f'models${level} <- "\n{lavaan_syntax(build_table(plan.layout, len(sample.groups), constraints, identification, plan.keys))}"'
+        for level, constraints in levels.items()
+    ]
     suffix = "" if method.variant == "plain" else f".{method.variant}"
-    measures = ["chisq", *["chisq.scaled"] * method.scaled, "df", f"cfi{suffix}", f"rmsea{suffix}", "srmr"]
-    return "\n".join([
-        f"# The invariance ladder by {method.describe()}, written by pysemwrap. It needs only lavaan.",
-        *(f"# Group {number}: {comment_text(label)}" for number, label in enumerate(sample.labels, 1)),
-        "library(lavaan)\n", *setup, "\nmodels <- list()", *models,
-        "\nfits <- lapply(models, function(model) lavaan(\n  model, " + ",\n  ".join(arguments) + "))",
-        f"print(round(t(sapply(fits, fitMeasures, c({', '.join(map(_literal, measures))}))), 4))",
-        "for (i in seq_along(fits)[-1]) print(lavTestLRT(fits[[i - 1]], fits[[i]], model.names = names(fits)[i - 1:0]))\n",
-    ])
+    measures = [
+        "chisq",
+        *["chisq.scaled"] * method.scaled,
+        "df",
+        f"cfi{suffix}",
+        f"rmsea{suffix}",
+        "srmr",
+    ]
+    return "\n".join(
+        [
+            f"# The invariance ladder by {method.describe()}, written by pysemwrap. It needs only lavaan.",
+            *(
+                f"# Group {number}: {comment_text(label)}"
+                for number, label in enumerate(sample.labels, 1)
+            ),
+            "library(lavaan)\n",
+            *setup,
+            "\nmodels <- list()",
+            *models,
+            "\nfits <- lapply(models, function(model) lavaan(\n  model, "
+            + ",\n  ".join(arguments)
+            + "))",
+            f"print(round(t(sapply(fits, fitMeasures, c({', '.join(map(_literal, measures))}))), 4))",
+            "for (i in seq_along(fits)[-1]) print(lavTestLRT(fits[[i - 1]], fits[[i]], model.names = names(fits)[i - 1:0]))\n",
+        ]
+    )

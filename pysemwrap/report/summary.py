@@ -15,31 +15,61 @@ from pysemwrap.report.findings import Findings
 
 
 def summary(found: Findings) -> list[Block]:
-    shown: list[Block] = [Heading("Summary"), Paragraph(" ".join(_answer(found)), "key"), _comparisons(found)]
+    shown: list[Block] = [
+        Heading("Summary"),
+        Paragraph(" ".join(_answer(found)), "key"),
+        _comparisons(found),
+    ]
     for kind in (LatentDifferences, ObservedDifferences, EffectSizes, Alignment):
         if (result := found.get(kind)) and (said := result.findings()):  # type: ignore[attr-defined]
             shown.append(Paragraph(" ".join(said)))
-    if (pairs := found.get(Pairwise)) and (sets := pairs.comparable_sets("scalar" if "scalar" in pairs.levels else "metric")):
+    if (pairs := found.get(Pairwise)) and (
+        sets := pairs.comparable_sets("scalar" if "scalar" in pairs.levels else "metric")
+    ):
         what = "means" if "scalar" in pairs.levels else "factor variances"
-        shown.append(Paragraph(f"The largest set of groups whose {what} can be compared pair by pair, with nothing freed, is {listing(sets[0], 40)}."))
+        shown.append(
+            Paragraph(
+                f"The largest set of groups whose {what} can be compared pair by pair, with nothing freed, is {listing(sets[0], 40)}."
+            )
+        )
     if limits := _limits(found):
         shown.append(Paragraph("What limits this: " + " ".join(limits)))
-    return shown + paragraphs([f"The {name} analysis failed: {message}" for name, message in found.failures.items()], "warning")
+    return shown + paragraphs(
+        [f"The {name} analysis failed: {message}" for name, message in found.failures.items()],
+        "warning",
+    )
 
 
 def _answer(found: Findings) -> list[str]:
     ladder, final, context = found.ladder, found.final, found.ladder.context
-    who = listing(context.cells, 8) if len(context.cells) <= 8 else f"the {len(context.cells)} {context.compared}"
+    who = (
+        listing(context.cells, 8)
+        if len(context.cells) <= 8
+        else f"the {len(context.cells)} {context.compared}"
+    )
     who = f"waves {who}" if context.compared == "waves" and len(context.cells) <= 8 else who
     if ladder.level is None:
         return [f"The factor model could not be confirmed for {who}.", *ladder.verdict()]
-    said = [f"Across {who}, {ladder[ladder.level].name} invariance holds under rule {ladder.rule.name}."]
+    said = [
+        f"Across {who}, {ladder[ladder.level].name} invariance holds under rule {ladder.rule.name}."
+    ]
     if final is not ladder:
-        said.append(f"With {listing(found.fit.free)} free to differ, {found.fit.name} invariance holds.")
-    elif stop := next((level for level, decision in ladder.decisions.items() if not decision.passed), None):
+        said.append(
+            f"With {listing(found.fit.free)} free to differ, {found.fit.name} invariance holds."
+        )
+    elif stop := next(
+        (level for level, decision in ladder.decisions.items() if not decision.passed), None
+    ):
         said.append(f"The {stop} step is not supported ({ladder.decisions[stop].reason}).")
     means = [allowed for kind, allowed in final.permits.items() if kind.endswith("factor means")]
-    return [*said, "Factor means may be compared." if all(means) else "First-order factor means may be compared." if any(means) else "Factor means should not be compared."]
+    return [
+        *said,
+        "Factor means may be compared."
+        if all(means)
+        else "First-order factor means may be compared."
+        if any(means)
+        else "Factor means should not be compared.",
+    ]
 
 
 def _comparisons(found: Findings) -> Table:
@@ -49,10 +79,18 @@ def _comparisons(found: Findings) -> Table:
         scope = ("all factors" + (f" but {listing(lone)}" if lone else "")) if allowed else ""
         if observed and allowed and kind.startswith("observed"):
             items = observed.tests[observed.tests["kind"] == "item"]
-            barred = items["score"][~items["mean_defensible" if kind.endswith("means") else "variance_defensible"]]
-            scope = f"all items and their sums, except {listing(barred, 30)}" if len(barred) else "all items and their sums"
+            barred = items["score"][
+                ~items["mean_defensible" if kind.endswith("means") else "variance_defensible"]
+            ]
+            scope = (
+                f"all items and their sums, except {listing(barred, 30)}"
+                if len(barred)
+                else "all items and their sums"
+            )
         rows.append([kind.capitalize(), "partly" if "except" in scope else allowed, scope])
-    return Table("Which comparisons are defensible", ["Comparison", "Defensible", "For"], ["text"] * 3, rows)
+    return Table(
+        "Which comparisons are defensible", ["Comparison", "Defensible", "For"], ["text"] * 3, rows
+    )
 
 
 def _limits(found: Findings) -> list[str]:
@@ -62,11 +100,17 @@ def _limits(found: Findings) -> list[str]:
     if ladder.level and len(set(ladder.levels_by_rule.values())) > 1:
         limits.append(ladder.disagreement())
     if search := found.get(PartialSearch):
-        limits += [EXPLORATORY] * (found.final is not ladder) + [search.message] * (not search.reached)
+        limits += [EXPLORATORY] * (found.final is not ladder) + [search.message] * (
+            not search.reached
+        )
     if (latent := found.get(LatentDifferences)) and len(latent.rivals):
-        limits.append(f"The means of {listing(latent.rivals['factor'].unique())} assume that the majority of items is the unbiased set; "
-                      "the opposite reading fits as well and is shown with the latent differences.")
-    if (dimensions := found.get(Dimensions)) and (not dimensions.agree or dimensions.expected not in dimensions.n_factors.values()):
+        limits.append(
+            f"The means of {listing(latent.rivals['factor'].unique())} assume that the majority of items is the unbiased set; "
+            "the opposite reading fits as well and is shown with the latent differences."
+        )
+    if (dimensions := found.get(Dimensions)) and (
+        not dimensions.agree or dimensions.expected not in dimensions.n_factors.values()
+    ):
         limits.append(dimensions.finding())
     if (check := found.get(Crosscheck)) and not check.agree:
         limits.append("The two engines do not agree; see the cross-check.")

@@ -33,9 +33,21 @@ class Population:
     (600, 5)
     """
 
-    def __init__(self, model: ModelInput, groups: int | Iterable[Hashable] = 2, values: Values | None = None, *, categories: int | None = None, orthogonal: bool = False) -> None:
+    def __init__(
+        self,
+        model: ModelInput,
+        groups: int | Iterable[Hashable] = 2,
+        values: Values | None = None,
+        *,
+        categories: int | None = None,
+        orthogonal: bool = False,
+    ) -> None:
         spec = make_spec(model, orthogonal)
-        labels = [f"g{g + 1}" for g in range(whole_number("groups", groups, 2, MAX_GROUPS))] if isinstance(groups, int) else as_tuple(groups)
+        labels = (
+            [f"g{g + 1}" for g in range(whole_number("groups", groups, 2, MAX_GROUPS))]
+            if isinstance(groups, int)
+            else as_tuple(groups)
+        )
         if len(set(labels)) < max(2, len(labels)):
             raise OptionError("groups must be a count, or two or more different labels.")
         n = 0 if categories is None else whole_number("categories", categories, 2, MAX_CATEGORIES)
@@ -51,7 +63,11 @@ class Population:
             raise OptionError("Population.from_fit takes a Fit of independent groups.")
         fit.require_success("A simulation")
         population = cls.__new__(cls)
-        population.groups, population.layout, population._values = list(fit.context.groups), fit._estimates.layout, fit._estimates.values
+        population.groups, population.layout, population._values = (
+            list(fit.context.groups),
+            fit._estimates.layout,
+            fit._estimates.values,
+        )
         return population
 
     def shifted(self, changes: Values) -> "Population":
@@ -64,7 +80,9 @@ class Population:
         values = self._values.copy()
         for name, change in changes.items():
             slot = self.layout.where[find_parameter(self.layout, name)][0]
-            for label, amount in (change if isinstance(change, Mapping) else dict.fromkeys(self.groups, change)).items():
+            for label, amount in (
+                change if isinstance(change, Mapping) else dict.fromkeys(self.groups, change)
+            ).items():
                 if not isinstance(amount, int | float | np.number) or not np.isfinite(amount):
                     raise OptionError(f"The value for {name!r} must be a number, not {amount!r}.")
                 g = find_label(label, self.groups, "Group")
@@ -73,22 +91,36 @@ class Population:
 
     def to_frame(self) -> pd.DataFrame:
         """A row per parameter and a column per group."""
-        return pd.DataFrame(self._values.T, index=[str(slot.parameter) for slot in self.layout.slots], columns=self.groups)
+        return pd.DataFrame(
+            self._values.T,
+            index=[str(slot.parameter) for slot in self.layout.slots],
+            columns=self.groups,
+        )
 
     def __repr__(self) -> str:
         return f"Population\n{self.to_frame().round(3)}"
 
     @property
     def group_column(self) -> str:
-        return next(name for name in ("group", "group_", "group__") if name not in self.layout.spec.items)
+        return next(
+            name for name in ("group", "group_", "group__") if name not in self.layout.spec.items
+        )
 
     def sizes(self, n: Sizes) -> list[int]:
-        given = [n.get(label) for label in self.groups] if isinstance(n, Mapping) else list(as_tuple(n))
+        given = (
+            [n.get(label) for label in self.groups] if isinstance(n, Mapping) else list(as_tuple(n))
+        )
         if len(given) not in (1, len(self.groups)):
-            raise OptionError(f"n must be one size, or one for each of the {len(self.groups)} groups.")
-        return [whole_number("A group's size", size, 1, 10**7) for size in given] * (len(self.groups) // len(given))
+            raise OptionError(
+                f"n must be one size, or one for each of the {len(self.groups)} groups."
+            )
+        return [whole_number("A group's size", size, 1, 10**7) for size in given] * (
+            len(self.groups) // len(given)
+        )
 
-    def draw(self, n: Sizes, seed: int | Sequence[int] = 0, *, skew: float = 0.0, missing: float = 0.0) -> pd.DataFrame:
+    def draw(
+        self, n: Sizes, seed: int | Sequence[int] = 0, *, skew: float = 0.0, missing: float = 0.0
+    ) -> pd.DataFrame:
         """A sample, with a `group` column. Answers go missing completely at random, in the share `missing`.
 
         With `skew`, factors and residuals are gamma variates of that skewness, and people differ in
@@ -97,21 +129,35 @@ class Population:
         if not (0 <= missing < 1 and 0 <= skew <= 10):
             raise OptionError("missing must be from 0 to under 1, and skew from 0 to 10.")
         layout, sizes = self.layout, self.sizes(n)
-        rng = np.random.default_rng([whole_number("seed", part, 0, 2**63) for part in as_tuple(seed)])
+        rng = np.random.default_rng(
+            [whole_number("seed", part, 0, 2**63) for part in as_tuple(seed)]
+        )
         effects = implied_moments(layout, self._values).effects[:, : layout.n_observed]
         parts = []
         for g, size in enumerate(sizes):
             variances, axes = np.linalg.eigh(residual_matrix(layout, self._values[g]))
             if variances[0] < -1e-9:
-                raise ModelError(f"Group {self.groups[g]!r} has a negative variance or a correlation above 1, so no data can be drawn. Change it.")
+                raise ModelError(
+                    f"Group {self.groups[g]!r} has a negative variance or a correlation above 1, so no data can be drawn. Change it."
+                )
             root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
-            rows = (_innovations(rng, (size, layout.n_variables), skew) @ root + intercept_vector(layout, self._values[g])) @ effects[g].T
+            rows = (
+                _innovations(rng, (size, layout.n_variables), skew) @ root
+                + intercept_vector(layout, self._values[g])
+            ) @ effects[g].T
             for item in layout.ordinal:
-                cuts, column = self._values[g, [layout.where[t][0] for t in layout.thresholds(item)]], layout.variables[item][0]
+                cuts, column = (
+                    self._values[g, [layout.where[t][0] for t in layout.thresholds(item)]],
+                    layout.variables[item][0],
+                )
                 rows[:, column] = 1 + (rows[:, column, None] > cuts).sum(1)
-            parts.append(np.where(rng.random(rows.shape) < missing, np.nan, rows) if missing else rows)
+            parts.append(
+                np.where(rng.random(rows.shape) < missing, np.nan, rows) if missing else rows
+            )
         frame = pd.DataFrame(np.concatenate(parts), columns=layout.spec.items)
-        frame[self.group_column] = pd.Categorical.from_codes(np.repeat(np.arange(len(sizes)), sizes), self.groups)
+        frame[self.group_column] = pd.Categorical.from_codes(
+            np.repeat(np.arange(len(sizes)), sizes), self.groups
+        )
         return frame
 
 
@@ -119,7 +165,9 @@ def _innovations(rng: np.random.Generator, shape: tuple[int, int], skew: float) 
     if not skew:
         return rng.standard_normal(shape)
     k = 4 / skew**2
-    return (rng.gamma(k, size=shape) - k) / np.sqrt(k) * np.sqrt(rng.gamma(4.0, 0.25, (shape[0], 1)))
+    return (
+        (rng.gamma(k, size=shape) - k) / np.sqrt(k) * np.sqrt(rng.gamma(4.0, 0.25, (shape[0], 1)))
+    )
 
 
 def _usual_values(layout: Layout) -> Array:

@@ -36,11 +36,29 @@ class Power(Result):
 
     def blocks(self) -> list[Block]:
         levels, rules = self.table["level"].unique(), self.table["rule"].unique()
-        wide = self.table.pivot(index="rule", columns="level", values="rejected").loc[rules].reset_index()
-        note = (f"{self.replications:,} samples (seed {self.seed}; engine {self.engine}), of which {self.failed} had a model without a result. The Monte Carlo "
-                f"standard error is at most {50 / self.replications**0.5:.1f} points. Where the population is invariant, a rate is a false-alarm rate.")
-        sizes = f"{len(self.sizes)} groups of {self.sizes[0]:,}" if len(set(self.sizes)) == 1 else "groups of " + ", ".join(f"{n:,}" for n in self.sizes)
-        return [table_of(f"How often each step is rejected, with {sizes}", wide, {"rule": ("Rule", "text")} | {level: (level.capitalize(), "percent") for level in levels}, note)]
+        wide = (
+            self.table.pivot(index="rule", columns="level", values="rejected")
+            .loc[rules]
+            .reset_index()
+        )
+        note = (
+            f"{self.replications:,} samples (seed {self.seed}; engine {self.engine}), of which {self.failed} had a model without a result. The Monte Carlo "
+            f"standard error is at most {50 / self.replications**0.5:.1f} points. Where the population is invariant, a rate is a false-alarm rate."
+        )
+        sizes = (
+            f"{len(self.sizes)} groups of {self.sizes[0]:,}"
+            if len(set(self.sizes)) == 1
+            else "groups of " + ", ".join(f"{n:,}" for n in self.sizes)
+        )
+        return [
+            table_of(
+                f"How often each step is rejected, with {sizes}",
+                wide,
+                {"rule": ("Rule", "text")}
+                | {level: (level.capitalize(), "percent") for level in levels},
+                note,
+            )
+        ]
 
 
 @dataclass(frozen=True)
@@ -57,22 +75,43 @@ class Design:
     def study(self, replicate: int) -> Study:
         population = self.population
         data = population.draw(self.n, (self.seed, replicate), skew=self.skew, missing=self.missing)
-        usual = {"group": population.group_column, "ordered": list(population.layout.ordinal), "merge_categories": True, "jobs": 1}
+        usual = {
+            "group": population.group_column,
+            "ordered": list(population.layout.ordinal),
+            "merge_categories": True,
+            "jobs": 1,
+        }
         return Study(replace(population.layout.spec, notes=()), data, **usual | self.options)
 
 
-def _replicate(shared: tuple[Design, list[Rule]], replicate: int) -> list[tuple[str, str, bool | None]]:
+def _replicate(
+    shared: tuple[Design, list[Rule]], replicate: int
+) -> list[tuple[str, str, bool | None]]:
     design, rules = shared
     try:
         ladder: Ladder = design.study(replicate).ladder()
     except (DataError, FitError):
         return []
-    return [(rule.name, level, decision.passed) for rule in rules for level, decision in ladder.decisions_under(rule).items()]
+    return [
+        (rule.name, level, decision.passed)
+        for rule in rules
+        for level, decision in ladder.decisions_under(rule).items()
+    ]
 
 
 def power(
-    population: Population, n: Sizes, *, replications: int = 200, seed: int = 0, rules: Iterable[str | Rule] | None = None, skew: float = 0.0,
-    missing: float = 0.0, estimator: str | None = None, engine: str = "semopy", jobs: int | None = None, executor: Executor | None = None,
+    population: Population,
+    n: Sizes,
+    *,
+    replications: int = 200,
+    seed: int = 0,
+    rules: Iterable[str | Rule] | None = None,
+    skew: float = 0.0,
+    missing: float = 0.0,
+    estimator: str | None = None,
+    engine: str = "semopy",
+    jobs: int | None = None,
+    executor: Executor | None = None,
 ) -> Power:
     """Draw samples of size `n` per group, run the ladder on each, and count the rejections.
 
@@ -81,13 +120,33 @@ def power(
     if not isinstance(population, Population):
         raise OptionError("power() takes a Population. For a fit, pass Population.from_fit(fit).")
     chosen = choose_engine(choice("engine", engine, ENGINES))[0]
-    design = Design(population, n, whole_number("seed", seed, 0, 2**63), skew, missing, {"estimator": estimator, "engine": chosen.name})
+    design = Design(
+        population,
+        n,
+        whole_number("seed", seed, 0, 2**63),
+        skew,
+        missing,
+        {"estimator": estimator, "engine": chosen.name},
+    )
     judges = [find_rule(rule) for rule in as_tuple(rules) or RULES]
     count = whole_number("replications", replications, 1, 10**6)
-    results = run_tasks(_replicate, (design, judges), range(count), make_workers(jobs, executor), chosen, "Simulating")
-    found = pd.DataFrame([row for rows in results for row in rows], columns=["rule", "level", "passed"]).astype({"passed": float})
+    results = run_tasks(
+        _replicate,
+        (design, judges),
+        range(count),
+        make_workers(jobs, executor),
+        chosen,
+        "Simulating",
+    )
+    found = pd.DataFrame(
+        [row for rows in results for row in rows], columns=["rule", "level", "passed"]
+    ).astype({"passed": float})
     if found.empty:
         design.study(0).ladder()  # every sample was refused, and this says why
-    table = found.groupby(["rule", "level"], sort=False)["passed"].agg(rejected=lambda passed: 1 - passed.mean(), judged="count").reset_index()
+    table = (
+        found.groupby(["rule", "level"], sort=False)["passed"]
+        .agg(rejected=lambda passed: 1 - passed.mean(), judged="count")
+        .reset_index()
+    )
     failed = sum(not rows or any(passed is None for *_, passed in rows) for rows in results)
     return Power(table, population.sizes(n), count, failed, seed, chosen.name)

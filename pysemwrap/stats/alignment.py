@@ -28,7 +28,9 @@ class Problem:
         """Derivatives of `aligned` by each group's own theta: [group, parameter, 2]."""
         loadings = self.aligned(theta)[:, : self.loadings.shape[1]]
         linked = loadings[:, self.item_of]
-        return np.stack([np.hstack([0 * loadings, -linked]), np.hstack([-loadings, theta[:, :1] * linked])], -1)
+        return np.stack(
+            [np.hstack([0 * loadings, -linked]), np.hstack([-loadings, theta[:, :1] * linked])], -1
+        )
 
     def loss(self, theta: Array, eps: float) -> tuple[float, Array]:
         """The loss, and its derivatives by the aligned parameters."""
@@ -59,9 +61,13 @@ def _with_reference(free: Array) -> Array:
 def _matched_start(problem: Problem) -> Array:
     """Each group's median offset from the first."""
     with np.errstate(all="ignore"):
-        log_sd = np.nan_to_num(np.median(np.log(np.abs(problem.loadings / problem.loadings[0])), axis=1))
+        log_sd = np.nan_to_num(
+            np.median(np.log(np.abs(problem.loadings / problem.loadings[0])), axis=1)
+        )
         loadings = (problem.loadings * np.exp(-log_sd)[:, None])[:, problem.item_of]
-        mean = np.nan_to_num(np.median((problem.intercepts - problem.intercepts[0]) / loadings, axis=1))
+        mean = np.nan_to_num(
+            np.median((problem.intercepts - problem.intercepts[0]) / loadings, axis=1)
+        )
     return np.column_stack([mean, log_sd])[1:].ravel()
 
 
@@ -72,17 +78,31 @@ def align(problem: Problem, starts: int, rng: np.random.Generator) -> Optimum:
     bounds = [(-10.0, 10.0), (-2.0, 2.0)] * (len(first) // 2)
     found = []
     for attempt in range(starts):
-        free = first * (attempt != 1) + (attempt > 1) * rng.normal(0, np.tile([0.4, 0.15], len(first) // 2))
+        free = first * (attempt != 1) + (attempt > 1) * rng.normal(
+            0, np.tile([0.4, 0.15], len(first) // 2)
+        )
         # A smoother loss has fewer local minima, so every other start passes through one.
         for eps in (10 * problem.eps, problem.eps)[attempt % 2 :]:
-            free = minimize(lambda x, e=eps: tuple(part / scale for part in problem.objective(x, e)), free, jac=True, method="L-BFGS-B",
-                            bounds=bounds, options={"ftol": 1e-13, "gtol": 1e-7, "maxiter": 1000}).x
+            free = minimize(
+                lambda x, e=eps: tuple(part / scale for part in problem.objective(x, e)),
+                free,
+                jac=True,
+                method="L-BFGS-B",
+                bounds=bounds,
+                options={"ftol": 1e-13, "gtol": 1e-7, "maxiter": 1000},
+            ).x
         # The loss also falls if all other groups' loadings shrink to nothing, which means nothing.
         theta = _with_reference(free)
-        runaway = np.abs(theta[:, 1]).max() > 1.9 or np.abs(theta[:, 0]).max() > 9.9 or np.median(theta[1:, 1]) > np.log(3)
+        runaway = (
+            np.abs(theta[:, 1]).max() > 1.9
+            or np.abs(theta[:, 0]).max() > 9.9
+            or np.median(theta[1:, 1]) > np.log(3)
+        )
         found.append((bool(runaway), problem.objective(free, problem.eps)[0], theta))
     degenerate, loss, theta = min(found, key=lambda entry: entry[:2])
-    return Optimum(theta, loss, sum(abs(other - loss) < 1e-6 * loss for _, other, _ in found), degenerate)
+    return Optimum(
+        theta, loss, sum(abs(other - loss) < 1e-6 * loss for _, other, _ in found), degenerate
+    )
 
 
 def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Array]:
@@ -104,12 +124,18 @@ def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Arra
     bend = -problem.weights[:, :, None] * (smooth / 2 - 0.75 * gaps**2) * smooth**-1.75
     bend[each, each] -= bend.sum(1)
     left = by_theta.mT[:, :, None, :] * bend[:, None]  # [group, 2, other group, parameter]
-    hessian, mixed = np.einsum("gahj,hjb->gahb", left, by_theta), np.einsum("gahj,hjk->gahk", left, by_input, optimize=True)
+    hessian, mixed = (
+        np.einsum("gahj,hjb->gahb", left, by_theta),
+        np.einsum("gahj,hjk->gahk", left, by_input, optimize=True),
+    )
 
     # The aligned parameters are themselves curved in theta.
     pull = problem.loss(theta, problem.eps)[1]
     through = pull[:, p:] @ owner
-    by_mean, by_log_sd = -through * shrink[:, None], (theta[:, :1] * through - pull[:, :p]) * shrink[:, None]
+    by_mean, by_log_sd = (
+        -through * shrink[:, None],
+        (theta[:, :1] * through - pull[:, :p]) * shrink[:, None],
+    )
     mixed[each, 0, each, :p] += by_mean
     mixed[each, 1, each, :p] += by_log_sd
     cross = -(by_mean * problem.loadings).sum(1)
@@ -119,10 +145,14 @@ def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Arra
 
     free = 2 * n_groups - 2
     moves = np.zeros((n_groups, 2, n_groups, size))
-    moves[1:] = -(np.linalg.pinv(hessian[1:, :, 1:].reshape(free, free)) @ mixed[1:].reshape(free, -1)).reshape(-1, 2, n_groups, size)
+    moves[1:] = -(
+        np.linalg.pinv(hessian[1:, :, 1:].reshape(free, free)) @ mixed[1:].reshape(free, -1)
+    ).reshape(-1, 2, n_groups, size)
 
     def covariance(slope: Array) -> Array:
-        return (slope.transpose(1, 0, 2) @ cov).transpose(1, 0, 2).reshape(n_groups, -1) @ slope.reshape(n_groups, -1).T
+        return (slope.transpose(1, 0, 2) @ cov).transpose(1, 0, 2).reshape(
+            n_groups, -1
+        ) @ slope.reshape(n_groups, -1).T
 
     of_values = []
     for j in range(size):
@@ -139,11 +169,15 @@ def deviating(values: Array, cov: Array, shares: Array) -> tuple[Array, float]:
     then join or leave it by their test against its average (p = .001), until none does.
     """
     variance = cov.diagonal()
-    alike = (values[:, None] - values) ** 2 <= 2.576**2 * (variance[:, None] + variance - 2 * cov) + 1e-14
+    alike = (values[:, None] - values) ** 2 <= 2.576**2 * (
+        variance[:, None] + variance - 2 * cov
+    ) + 1e-14
     inside = alike[np.argmax(alike @ (1 + shares))]
     for _ in range(50):
         weight = inside * shares / (inside @ shares)
-        fits = (values - weight @ values) ** 2 <= 3.291**2 * (variance - 2 * cov @ weight + weight @ cov @ weight) + 1e-14
+        fits = (values - weight @ values) ** 2 <= 3.291**2 * (
+            variance - 2 * cov @ weight + weight @ cov @ weight
+        ) + 1e-14
         if (fits == inside).all() or not fits.any():
             break
         inside = fits
@@ -154,7 +188,9 @@ def r_squared(problem: Problem, theta: Array) -> Array:
     """The share of each configural parameter's variance over groups that factor means and variances explain."""
     p = problem.loadings.shape[1]
     average = problem.aligned(theta).mean(0)
-    explained = np.hstack([np.exp(theta[:, 1:]) * average[:p], average[p:] + theta[:, :1] * average[problem.item_of]])
+    explained = np.hstack(
+        [np.exp(theta[:, 1:]) * average[:p], average[p:] + theta[:, :1] * average[problem.item_of]]
+    )
     configural = np.hstack([problem.loadings, problem.intercepts])
     with np.errstate(all="ignore"):
         return np.maximum(1 - (configural - explained).var(0) / configural.var(0), 0)

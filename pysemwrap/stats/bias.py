@@ -26,17 +26,23 @@ class ItemBias:
 def _nodes(dimensions: int, linear: bool) -> tuple[Array, Array]:
     """Gauss-Hermite nodes for a standard normal; two a side are exact for straight lines."""
     x, w = np.polynomial.hermite_e.hermegauss(2 if linear else {1: 61, 2: 25}.get(dimensions, 7))
-    return np.array(list(product(x, repeat=dimensions))), np.prod(list(product(w / w.sum(), repeat=dimensions)), axis=1)
+    return np.array(list(product(x, repeat=dimensions))), np.prod(
+        list(product(w / w.sum(), repeat=dimensions)), axis=1
+    )
 
 
 def factor_distributions(layout: Layout, values: Array) -> tuple[Array, Array]:
     """Means [cell, factor] and covariances [cell, factor, factor]."""
     implied, m = implied_moments(layout, values), len(layout.spec.factors)
     index = np.array([layout.variables[f] for f in layout.spec.factors]).T
-    return implied.mean[:, index].reshape(-1, m), implied.cov[:, index[:, :, None], index[:, None, :]].reshape(-1, m, m)
+    return implied.mean[:, index].reshape(-1, m), implied.cov[
+        :, index[:, :, None], index[:, None, :]
+    ].reshape(-1, m, m)
 
 
-def item_bias(layout: Layout, values: Array, item: str, distributions: tuple[Array, Array], shares: Array) -> ItemBias:
+def item_bias(
+    layout: Layout, values: Array, item: str, distributions: tuple[Array, Array], shares: Array
+) -> ItemBias:
     own = [layout.spec.factors.index(f) for f in layout.spec.parents[item]]
     nodes, weights = _nodes(len(own), item not in layout.ordinal)
     found = []
@@ -46,6 +52,8 @@ def item_bias(layout: Layout, values: Array, item: str, distributions: tuple[Arr
         points[:, own] += nodes @ (axes * np.sqrt(np.maximum(sizes, 0))).T
         curves = expected_scores(layout, values, item, points)
         gap = curves[cell] - curves[0]
-        found.append(np.array([gap, gap**2, curves[0], shares @ (curves - shares @ curves) ** 2]) @ weights)
+        found.append(
+            np.array([gap, gap**2, curves[0], shares @ (curves - shares @ curves) ** 2]) @ weights
+        )
     shift, squares, fair, spread = np.array(found).T
     return ItemBias(shift, np.sqrt(squares), fair, float(np.sqrt(shares @ spread)))

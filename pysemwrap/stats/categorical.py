@@ -45,7 +45,9 @@ order_of = lru_cache(maxsize=16)(Order)
 
 
 class CategoricalDiscrepancy:
-    def __init__(self, groups: Sequence[CategoricalGroup], method: Method, categories: tuple[int, ...]) -> None:
+    def __init__(
+        self, groups: Sequence[CategoricalGroup], method: Method, categories: tuple[int, ...]
+    ) -> None:
         self.groups, self.method, self.order = list(groups), method, order_of(categories)
         self.sizes = np.array([g.group.n for g in groups], float)
         self.n = method.multiplier(self.sizes)
@@ -85,10 +87,15 @@ class CategoricalPoint:
         order, unit = self.data.order, self.unit
         d, each = directions_of(layout, self.model.implied), np.arange(layout.n_observed)
         stretch = d.of_covariances(each, each) * (order.ordinal * unit**2 / 2)[:, :, None]
-        singles = -(d.of_means() * unit[:, :, None])[:, order.single] - self.singles[:, :, None] * stretch[:, order.single]
+        singles = (
+            -(d.of_means() * unit[:, :, None])[:, order.single]
+            - self.singles[:, :, None] * stretch[:, order.single]
+        )
         cuts = np.flatnonzero(order.is_threshold)
         singles[:, cuts, layout.of_kind[THRESHOLD]] += unit[:, order.single[cuts]]
-        pairs = d.of_covariances(order.i, order.j) * (unit[:, order.i] * unit[:, order.j])[:, :, None]
+        pairs = (
+            d.of_covariances(order.i, order.j) * (unit[:, order.i] * unit[:, order.j])[:, :, None]
+        )
         pairs -= self.pairs[:, :, None] * (stretch[:, order.i] + stretch[:, order.j])
         return np.concatenate([singles, pairs], axis=1)
 
@@ -105,7 +112,12 @@ class CategoricalPoint:
     bread = score_information = information
 
     def meat(self) -> Array:
-        return np.array([g.group.n * w.T @ g.gamma @ w for g, w in zip(self.data.groups, self.weighted, strict=True)])
+        return np.array(
+            [
+                g.group.n * w.T @ g.gamma @ w
+                for g, w in zip(self.data.groups, self.weighted, strict=True)
+            ]
+        )
 
     def srmr(self) -> Array:
         """As in lavaan, over the correlations alone, with the diagonal counted as zeros."""

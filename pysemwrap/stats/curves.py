@@ -17,12 +17,20 @@ def by_cell(layout: Layout, values: Array, parameter: Parameter) -> Array:
 
 def expected_scores(layout: Layout, values: Array, item: str, factors: Array) -> Array:
     """[cell, point] for factor scores [point, factor]. Ordinal categories count 0, 1, 2, ..."""
-    loadings = np.array([by_cell(layout, values, Parameter(f, "=~", item)) for f in layout.spec.factors])
+    loadings = np.array(
+        [by_cell(layout, values, Parameter(f, "=~", item)) for f in layout.spec.factors]
+    )
     linear = by_cell(layout, values, Parameter(item, "~1"))[:, None] + (factors @ loadings).T
     if item not in layout.ordinal:
         return linear
     sd = np.sqrt(np.maximum(by_cell(layout, values, Parameter(item, "~~", item)), 1e-12))[:, None]
-    return np.sum([ndtr((linear - by_cell(layout, values, t)[:, None]) / sd) for t in layout.thresholds(item)], axis=0)
+    return np.sum(
+        [
+            ndtr((linear - by_cell(layout, values, t)[:, None]) / sd)
+            for t in layout.thresholds(item)
+        ],
+        axis=0,
+    )
 
 
 def implied_factor_score(answer: float, intercept: Array, loading: Array) -> Array:

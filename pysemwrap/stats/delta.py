@@ -17,10 +17,14 @@ def jacobian(function: Callable[[Array], Array], values: Array, cov: Array) -> A
     """
     step = 1e-6 * np.maximum(np.abs(values), 0.01) * (diagonal(cov) != 0)
     columns = []
-    for slots in np.array_split(np.arange(values.shape[1]), 1 + values.size * values.shape[1] // 100_000):
+    for slots in np.array_split(
+        np.arange(values.shape[1]), 1 + values.size * values.shape[1] // 100_000
+    ):
         moves = np.eye(values.shape[1])[slots, None, :] * step
         columns.append(function(values + moves) - function(values - moves))
-    return np.concatenate(columns).transpose(1, 2, 0) / (2 * np.where(step == 0, 1, step))[:, None, :]
+    return (
+        np.concatenate(columns).transpose(1, 2, 0) / (2 * np.where(step == 0, 1, step))[:, None, :]
+    )
 
 
 def standard_errors(function: Callable[[Array], Array], values: Array, cov: Array) -> Array:

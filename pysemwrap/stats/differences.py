@@ -34,7 +34,9 @@ def shifted_difference(
     lost = np.linalg.solve(bread, meat)
     lost -= embedding @ np.linalg.solve(embedding.T @ bread @ embedding, embedding.T @ meat)
     gap = float(tight_point.chisq.sum() - point.chisq.sum())
-    return Statistic(gap, tight_table.df - table.df, float(np.trace(lost)), float((lost * lost.T).sum()))
+    return Statistic(
+        gap, tight_table.df - table.df, float(np.trace(lost)), float((lost * lost.T).sum())
+    )
 
 
 def _assemble(rows: Table, columns: Table, blocks: Array) -> Array:

@@ -31,7 +31,9 @@ class Directions:
         pairs = (self.basis.mT @ by_cov @ self.basis)[..., self.u, self.v]
         return 2 * self.c * pairs + self.m * (by_mean[..., None, :] @ self.basis)[..., 0, self.u]
 
-    def information(self, precision: Array, spread: Array | None = None, offset: Array | None = None) -> Array:
+    def information(
+        self, precision: Array, spread: Array | None = None, offset: Array | None = None
+    ) -> Array:
         """Information of one normal observation with inverse covariance K.
 
         It is the expected information, or with `spread` (the mean of z z') and `offset` (the
@@ -45,7 +47,12 @@ class Directions:
         ruu, ruv, rvv = self._pairs(spread - precision / 2)
         y = offset[..., None, :] @ self.basis
         mixed = self.m[..., :, None] * self.c * (quu * y[..., self.v] + quv * y[..., self.u])
-        return weight * (quv.mT * ruv + qvv * ruu + quu * rvv + quv * ruv.mT) + mixed + mixed.mT + means
+        return (
+            weight * (quv.mT * ruv + qvv * ruu + quu * rvv + quv * ruv.mT)
+            + mixed
+            + mixed.mT
+            + means
+        )
 
     def _pairs(self, matrix: Array) -> tuple[Array, Array, Array]:
         gram = self.basis.mT @ matrix @ self.basis
@@ -62,7 +69,9 @@ class Directions:
 
     def jacobian(self) -> Array:
         """Derivatives of the means, then of the upper triangle: the order of `saturated`."""
-        return np.concatenate([self.of_means(), self.of_covariances(*triangle(self.basis.shape[-2]))], -2)
+        return np.concatenate(
+            [self.of_means(), self.of_covariances(*triangle(self.basis.shape[-2]))], -2
+        )
 
 
 @lru_cache(maxsize=32)
@@ -109,7 +118,12 @@ def curvature(layout: Layout, implied: Implied, by_cov: Array, by_mean: Array) -
     rows = np.select(
         [layout.kind == LOADING, layout.kind == COVARIANCE, layout.kind == INTERCEPT],
         [
-            2 * (total[:, m, i] * n[:, k, j] + g[:, i, k] * cov[:, m, j] + total[:, j, k] * n[:, i, m]),
+            2
+            * (
+                total[:, m, i] * n[:, k, j]
+                + g[:, i, k] * cov[:, m, j]
+                + total[:, j, k] * n[:, i, m]
+            ),
             2 * _columns(layout)[1] * (g[:, i, k] * total[:, j, m] + g[:, i, m] * total[:, j, k]),
             h[:, i] * total[:, j, k],
         ],

@@ -13,7 +13,9 @@ def random_eigenvalues(p: int, n: int, rng: np.random.Generator) -> Array:
     Bartlett's decomposition draws the correlation matrices directly, so the cost is free of n.
     """
     roots = np.tril(rng.standard_normal((_DRAWS, p, p)), -1)
-    roots[:, np.arange(p), np.arange(p)] = np.sqrt(rng.chisquare(np.maximum(n - 1 - np.arange(p), 1), (_DRAWS, p)))
+    roots[:, np.arange(p), np.arange(p)] = np.sqrt(
+        rng.chisquare(np.maximum(n - 1 - np.arange(p), 1), (_DRAWS, p))
+    )
     return np.quantile(np.linalg.eigvalsh(correlation(roots @ roots.mT))[:, ::-1], 0.95, axis=0)
 
 

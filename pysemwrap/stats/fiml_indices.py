@@ -6,19 +6,26 @@ unrestricted moments would give, and a trace that removes its sampling bias.
 
 import numpy as np
 
+from pysemwrap.arrays import Array
 from pysemwrap.model.table import Table
 from pysemwrap.stats.blocks import Inverse
 from pysemwrap.stats.indices import Statistic
 from pysemwrap.stats.normal import NormalGroup, NormalPoint
-from pysemwrap.arrays import Array
 
 
 def corrected_statistic(table: Table, point: NormalPoint) -> Statistic:
     """The trace is tr(P' Wc P Gamma), where P projects residuals away from the model."""
-    terms = [_terms(group, point.directions.of_group(g).jacobian()) for g, group in enumerate(point.data.groups)]
-    unrestricted, bread, meat, mixed, complete = (np.array(term) for term in zip(*terms, strict=True))
+    terms = [
+        _terms(group, point.directions.of_group(g).jacobian())
+        for g, group in enumerate(point.data.groups)
+    ]
+    unrestricted, bread, meat, mixed, complete = (
+        np.array(term) for term in zip(*terms, strict=True)
+    )
     inverse = Inverse(table, bread)
-    trace = unrestricted.sum() - 2 * inverse.trace(mixed) + (inverse.sandwich(meat) * complete).sum()
+    trace = (
+        unrestricted.sum() - 2 * inverse.trace(mixed) + (inverse.sandwich(meat) * complete).sum()
+    )
     return Statistic(point.complete_chisq, table.df, float(trace))
 
 

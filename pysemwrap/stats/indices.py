@@ -58,11 +58,17 @@ def _rmsea(noncentrality: float, df: float, n: float, groups: int) -> float:
     return math.sqrt(noncentrality * groups / (n * df)) if df else 0.0
 
 
-def rmsea_interval(chisq: float, df: float, n: float, groups: int, scaling: float = 1.0) -> tuple[float, float, float]:
+def rmsea_interval(
+    chisq: float, df: float, n: float, groups: int, scaling: float = 1.0
+) -> tuple[float, float, float]:
     """RMSEA with its 90% interval; `chisq` is already divided by `scaling`."""
     if df == 0:
         return 0.0, 0.0, 0.0
-    bounds = _floor(chisq - df), noncentrality_bound(chisq, df, 0.95), noncentrality_bound(chisq, df, 0.05)
+    bounds = (
+        _floor(chisq - df),
+        noncentrality_bound(chisq, df, 0.95),
+        noncentrality_bound(chisq, df, 0.05),
+    )
     estimate, lower, upper = (_rmsea(scaling * value, df, n, groups) for value in bounds)
     return estimate, lower, upper
 
@@ -76,7 +82,9 @@ def _floor(value: float) -> float:
     return value if math.isnan(value) else max(value, 0.0)
 
 
-def _indices(excess: float, df: int, null_excess: float, null_df: int, n: float, items: int) -> dict[str, float]:
+def _indices(
+    excess: float, df: int, null_excess: float, null_df: int, n: float, items: int
+) -> dict[str, float]:
     """The indices that depend on how far the model's and the baseline's chi-squares exceed their means."""
     worst = math.nan if math.isnan(excess + null_excess) else max(excess, null_excess, 0.0)
     return {
@@ -87,12 +95,16 @@ def _indices(excess: float, df: int, null_excess: float, null_df: int, n: float,
     }
 
 
-def _named(suffix: str, indices: dict[str, float], rmsea: tuple[float, float, float]) -> dict[str, float]:
+def _named(
+    suffix: str, indices: dict[str, float], rmsea: tuple[float, float, float]
+) -> dict[str, float]:
     found = indices | dict(zip(("rmsea", "rmsea_ci_lower", "rmsea_ci_upper"), rmsea, strict=True))
     return {name + suffix: value for name, value in found.items()}
 
 
-def plain_indices(model: Statistic, null: Statistic, n: float, groups: int, items: int) -> dict[str, float]:
+def plain_indices(
+    model: Statistic, null: Statistic, n: float, groups: int, items: int
+) -> dict[str, float]:
     tests = {
         "chisq": model.chisq,
         "df": model.df,
@@ -107,10 +119,16 @@ def plain_indices(model: Statistic, null: Statistic, n: float, groups: int, item
 def point_indices(model: Statistic, null: Statistic, n: float, groups: int) -> dict[str, float]:
     """Chi-square, CFI and RMSEA without the intervals, which resampling has no use for."""
     cfi = _indices(model.chisq - model.df, model.df, null.chisq - null.df, null.df, n, 1)["cfi"]
-    return {"chisq": model.chisq, "cfi": cfi, "rmsea": _rmsea(_floor(model.chisq - model.df), model.df, n, groups)}
+    return {
+        "chisq": model.chisq,
+        "cfi": cfi,
+        "rmsea": _rmsea(_floor(model.chisq - model.df), model.df, n, groups),
+    }
 
 
-def scaled_indices(model: Statistic, null: Statistic, n: float, groups: int, items: int) -> dict[str, float]:
+def scaled_indices(
+    model: Statistic, null: Statistic, n: float, groups: int, items: int
+) -> dict[str, float]:
     """The plain formulas applied to the scaled statistics."""
     tests = {
         "chisq_scaled": model.scaled,
@@ -126,10 +144,16 @@ def scaled_indices(model: Statistic, null: Statistic, n: float, groups: int, ite
     return tests | _named("_scaled", indices, rmsea_interval(chisq, df, n, groups))
 
 
-def robust_indices(model: Statistic, null: Statistic, n: float, groups: int, items: int) -> dict[str, float]:
+def robust_indices(
+    model: Statistic, null: Statistic, n: float, groups: int, items: int
+) -> dict[str, float]:
     """Brosseau-Liard and Savalei's indices, which estimate the same quantities as the plain ones."""
-    indices = _indices(model.chisq - model.expected, model.df, null.chisq - null.expected, null.df, n, items)
-    return _named("_robust", indices, rmsea_interval(model.scaled, model.df, n, groups, model.scaling))
+    indices = _indices(
+        model.chisq - model.expected, model.df, null.chisq - null.expected, null.df, n, items
+    )
+    return _named(
+        "_robust", indices, rmsea_interval(model.scaled, model.df, n, groups, model.scaling)
+    )
 
 
 def information_criteria(loglik: float, n_parameters: int, n: int) -> dict[str, float]:

@@ -16,7 +16,14 @@ from pysemwrap.stats.patterns import Patterns, cross_product
 class NormalGroup:
     """One group under the unrestricted model, whose `mean` and `cov` the engine supplies."""
 
-    def __init__(self, group: Group, method: Method, mean: Array, cov: Array, patterns: Patterns | None = None) -> None:
+    def __init__(
+        self,
+        group: Group,
+        method: Method,
+        mean: Array,
+        cov: Array,
+        patterns: Patterns | None = None,
+    ) -> None:
         self.group, self.method, self.mean = group, method, mean
         self.cov = cov * (group.n / method.multiplier(np.array(group.n)))
         self._patterns = patterns
@@ -35,7 +42,11 @@ class NormalGroup:
     @cached_property
     def deviance(self) -> float:
         """Minus twice the log-likelihood per row, without the constant."""
-        rest = self.patterns.expect(self.mean, self.precision)[2] if self.group.has_gaps else len(self.cov)
+        rest = (
+            self.patterns.expect(self.mean, self.precision)[2]
+            if self.group.has_gaps
+            else len(self.cov)
+        )
         return float(np.linalg.slogdet(self.cov)[1] + rest)
 
     @cached_property
@@ -44,7 +55,9 @@ class NormalGroup:
 
     @cached_property
     def score_products(self) -> Array:
-        return cross_product(self.patterns.scores(saturated(np.eye(len(self.cov))), self.mean, self.precision))
+        return cross_product(
+            self.patterns.scores(saturated(np.eye(len(self.cov))), self.mean, self.precision)
+        )
 
     @cached_property
     def half_sandwich(self) -> Array:
@@ -55,7 +68,9 @@ class NormalGroup:
     def complete_weight(self) -> tuple[float, Array]:
         """tr(Wc Gamma) and Wc, the information that complete rows would have had."""
         weight = self.group.n * saturated(np.eye(len(self.cov))).information(self.precision)
-        return float((np.linalg.solve(self.observed_information, weight) * self.half_sandwich.T).sum()), weight
+        return float(
+            (np.linalg.solve(self.observed_information, weight) * self.half_sandwich.T).sum()
+        ), weight
 
     def trace_at(self, cov: Array) -> float:
         """tr(W Gamma) of complete rows, W being the normal weight matrix of `cov`."""
@@ -68,11 +83,17 @@ class NormalGroup:
 
     def centre(self, precision: Array) -> Array | None:
         """MLM centres the scores at the sample moments; MLR takes them as they are."""
-        return precision @ self.group.moments[1] @ precision if self.method.estimator == "MLM" else None
+        return (
+            precision @ self.group.moments[1] @ precision
+            if self.method.estimator == "MLM"
+            else None
+        )
 
     def unrestricted_trace(self) -> float:
         """tr(inv(A) B) of the unrestricted model."""
-        return float(np.trace(self.half_sandwich)) if self.group.has_gaps else self.trace_at(self.cov)
+        return (
+            float(np.trace(self.half_sandwich)) if self.group.has_gaps else self.trace_at(self.cov)
+        )
 
 
 class NormalDiscrepancy:
@@ -101,7 +122,9 @@ class NormalPoint:
         # What the chi-square would be, had the unrestricted moments come from complete rows.
         self._complete = log_det + misfit
         for g in data.incomplete:
-            self.offset[g], self.scatter[g], misfit[g] = data.groups[g].patterns.expect(model.mean[g], self.precision[g])
+            self.offset[g], self.scatter[g], misfit[g] = data.groups[g].patterns.expect(
+                model.mean[g], self.precision[g]
+            )
         self.chisq = data.n * (log_det + misfit - data.deviance)
 
     @property
@@ -133,18 +156,27 @@ class NormalPoint:
         hessian = self.directions.information(self.precision, self.precision - 2 * by_cov, -by_mean)
         for g in self.data.incomplete:
             jacobian = self.directions.of_group(g).jacobian()
-            inner = self.data.groups[g].patterns.observed_information(self.model.mean[g], self.precision[g])
+            inner = self.data.groups[g].patterns.observed_information(
+                self.model.mean[g], self.precision[g]
+            )
             hessian[g] = jacobian.T @ inner @ jacobian / self.data.sizes[g]
         return self.data.sizes[:, None, None] * hessian + self.curvature()
 
     def curvature(self) -> Array:
-        return self.data.sizes[:, None, None] * curvature(self.model.layout, self.model.implied, *self._slopes)
+        return self.data.sizes[:, None, None] * curvature(
+            self.model.layout, self.model.implied, *self._slopes
+        )
 
     def meat(self) -> Array:
         blocks = []
         for g, group in enumerate(self.data.groups):
             mean = group.mean if group.method.estimator == "MLM" else self.model.mean[g]
-            scores = group.patterns.scores(self.directions.of_group(g), mean, self.precision[g], group.centre(self.precision[g]))
+            scores = group.patterns.scores(
+                self.directions.of_group(g),
+                mean,
+                self.precision[g],
+                group.centre(self.precision[g]),
+            )
             blocks.append(cross_product(scores))
         return np.array(blocks)
 

@@ -30,15 +30,28 @@ def classical_tests(n: Array, mean: Array, variance: Array) -> ScoreComparison:
     if k == 2:
         ratio = float(variance[1] / variance[0])
         tail = min(fdtr(df[1], df[0], ratio), fdtrc(df[1], df[0], ratio))
-        return ScoreComparison(n, mean, variance, ("t", float(np.sign(mean[1] - mean[0]) * f**0.5), p), ("F", ratio, float(2 * tail)))
-    bartlett = float((df.sum() * np.log(pooled) - df @ np.log(variance)) / (1 + ((1 / df).sum() - 1 / df.sum()) / (3 * (k - 1))))
-    return ScoreComparison(n, mean, variance, ("ANOVA F", f, p), ("Bartlett χ²", bartlett, p_value(bartlett, k - 1)))
+        return ScoreComparison(
+            n,
+            mean,
+            variance,
+            ("t", float(np.sign(mean[1] - mean[0]) * f**0.5), p),
+            ("F", ratio, float(2 * tail)),
+        )
+    bartlett = float(
+        (df.sum() * np.log(pooled) - df @ np.log(variance))
+        / (1 + ((1 / df).sum() - 1 / df.sum()) / (3 * (k - 1)))
+    )
+    return ScoreComparison(
+        n, mean, variance, ("ANOVA F", f, p), ("Bartlett χ²", bartlett, p_value(bartlett, k - 1))
+    )
 
 
 def compare_scores(groups: Sequence[Group], scores: Sequence[Array]) -> ScoreComparison:
     """`scores` has [row, wave] for each group. Weights, clusters and waves call for Wald tests."""
     counts, means, variances, covs = [], [], [], []
-    dependent = scores[0].shape[1] > 1 or groups[0].weights is not None or groups[0].clusters is not None
+    dependent = (
+        scores[0].shape[1] > 1 or groups[0].weights is not None or groups[0].clusters is not None
+    )
     for group, score in zip(groups, scores, strict=True):
         seen = ~np.isnan(score)
         n, total = seen.sum(0), group.row_weights @ seen
@@ -50,12 +63,19 @@ def compare_scores(groups: Sequence[Group], scores: Sequence[Array]) -> ScoreCom
         variances.append(variance * n / (n - 1))
         if dependent:  # from each row's influence on the mean and on the log variance
             influences = centred / total, (centred**2 / variance - 1) * seen / total
-            covs.append([cross_product(by_unit(group, iter([(np.arange(group.n), each)]))) for each in influences])
+            covs.append(
+                [
+                    cross_product(by_unit(group, iter([(np.arange(group.n), each)])))
+                    for each in influences
+                ]
+            )
     n, mean, variance = np.concatenate(counts), np.concatenate(means), np.concatenate(variances)
     if not dependent:
         return classical_tests(n, mean, variance)
     blocks = np.array(covs)
-    return ScoreComparison(n, mean, variance, _wald(mean, blocks[:, 0]), _wald(np.log(variance), blocks[:, 1]))
+    return ScoreComparison(
+        n, mean, variance, _wald(mean, blocks[:, 0]), _wald(np.log(variance), blocks[:, 1])
+    )
 
 
 def _wald(estimates: Array, blocks: Array) -> tuple[str, float, float]:

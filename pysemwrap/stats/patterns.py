@@ -62,7 +62,13 @@ class Patterns:
             bits = np.packbits(gaps[rows], axis=1)
             _, first, pattern = np.unique(bits.view(f"V{bits.shape[1]}")[:, 0], True, True)
             order = np.argsort(pattern, kind="stable")
-            found.append((rows[order], pattern[order], np.nonzero(gaps[rows[first]])[1].reshape(len(first), count)))
+            found.append(
+                (
+                    rows[order],
+                    pattern[order],
+                    np.nonzero(gaps[rows[first]])[1].reshape(len(first), count),
+                )
+            )
         return found
 
     @cached_property
@@ -81,7 +87,14 @@ class Patterns:
             totals, step = np.bincount(pattern, weight), max(1, _CHUNK // self.p**2)
             for low in range(0, len(missing), step):
                 part = keep & (pattern >= low) & (pattern < low + step)
-                batches.append(_Batch(missing[low : low + step], totals[low : low + step], packed[part], pattern[part] - low))
+                batches.append(
+                    _Batch(
+                        missing[low : low + step],
+                        totals[low : low + step],
+                        packed[part],
+                        pattern[part] - low,
+                    )
+                )
         return batches
 
     def expect(self, mean: Array, precision: Array) -> tuple[Array, Array, float]:
@@ -97,11 +110,17 @@ class Patterns:
                 inverse = np.linalg.inv(inner)
                 log_det += batch.weight @ np.linalg.slogdet(inner)[1]
                 cells = batch.missing[:, :, None] * p + batch.missing[:, None, :]
-                unexplained += np.bincount(cells.ravel(), (inverse * batch.weight[:, None, None]).ravel(), p * p)
+                unexplained += np.bincount(
+                    cells.ravel(), (inverse * batch.weight[:, None, None]).ravel(), p * p
+                )
             residual = batch.residuals(mean, precision, inverse)
             offset += batch.packed[:, -1] @ residual
             scatter += residual.T @ residual
-        return offset / n, (scatter + unexplained.reshape(p, p)) / n, (log_det + (precision * scatter).sum()) / n
+        return (
+            offset / n,
+            (scatter + unexplained.reshape(p, p)) / n,
+            (log_det + (precision * scatter).sum()) / n,
+        )
 
     def observed_information(self, mean: Array, precision: Array) -> Array:
         """Minus the Hessian of the log-likelihood, over the means and the upper triangle."""
@@ -114,7 +133,9 @@ class Patterns:
             own = (precision - reach.mT @ inverse @ reach)[:, i, j]
             z = batch.residuals(mean, precision, inverse) @ precision
             starts = np.flatnonzero(np.diff(batch.pattern, prepend=-1))
-            products += own.T @ (np.add.reduceat(z[:, i] * z[:, j], starts) - own * batch.weight[:, None] / 2)
+            products += own.T @ (
+                np.add.reduceat(z[:, i] * z[:, j], starts) - own * batch.weight[:, None] / 2
+            )
             mixed += own.T @ np.add.reduceat(z * batch.packed[:, -1:], starts)
             means += batch.weight @ own
         pair = np.zeros((p, p), int)
@@ -122,18 +143,24 @@ class Patterns:
         products += products.T
         c = np.where(i == j, 0.5, 1.0)
         flat, by_i, by_j = products.ravel(), pair[i], pair[j]
-        covariances = flat.take(by_i.take(i, 1) * len(i) + by_j.take(j, 1)) + flat.take(by_i.take(j, 1) * len(i) + by_j.take(i, 1))
+        covariances = flat.take(by_i.take(i, 1) * len(i) + by_j.take(j, 1)) + flat.take(
+            by_i.take(j, 1) * len(i) + by_j.take(i, 1)
+        )
         cross = c * (mixed[pair[:, i], j] + mixed[pair[:, j], i])
         return np.block([[means[pair], cross], [cross.T, covariances * np.outer(c, c)]])
 
-    def scores(self, directions: Directions, mean: Array, precision: Array, centre: Array | None = None) -> Iterator[Array]:
+    def scores(
+        self, directions: Directions, mean: Array, precision: Array, centre: Array | None = None
+    ) -> Iterator[Array]:
         """Weighted scores of the independent units (rows or clusters), a chunk at a time.
 
         With `centre`, the scores' quadratic part is centred at that matrix, not at K.
         """
         return by_unit(self.group, self._row_scores(directions, mean, precision, centre))
 
-    def _row_scores(self, d: Directions, mean: Array, precision: Array, centre: Array | None) -> Iterator[tuple[Array, Array]]:
+    def _row_scores(
+        self, d: Directions, mean: Array, precision: Array, centre: Array | None
+    ) -> Iterator[tuple[Array, Array]]:
         reach = precision @ d.basis
         expected = (d.basis.T @ (precision if centre is None else centre) @ d.basis)[d.u, d.v]
         for all_rows, patterns, missing in self._by_count:
@@ -142,7 +169,12 @@ class Patterns:
                 rows, pattern = all_rows[low : low + step], patterns[low : low + step]
                 gaps, pattern = missing[pattern[0] : pattern[-1] + 1], pattern - pattern[0]
                 inverse = np.linalg.inv(precision[gaps[:, :, None], gaps[:, None, :]])
-                z = reach.T @ _fill(self.group.data[rows] - mean, gaps[pattern], inverse[pattern], precision).T
+                z = (
+                    reach.T
+                    @ _fill(
+                        self.group.data[rows] - mean, gaps[pattern], inverse[pattern], precision
+                    ).T
+                )
                 scores = z[d.v] * d.c[:, None]
                 scores += d.m[:, None]
                 scores *= z[d.u]
@@ -155,7 +187,9 @@ class Patterns:
 
 def by_unit(group: Group, chunks: Iterator[tuple[Array, Array]]) -> Iterator[Array]:
     """Weight the rows' scores and, in a clustered sample, add them up within clusters."""
-    weighted = ((rows, s if group.weights is None else s * group.weights[rows, None]) for rows, s in chunks)
+    weighted = (
+        (rows, s if group.weights is None else s * group.weights[rows, None]) for rows, s in chunks
+    )
     if group.clusters is None:
         yield from (scores for _, scores in weighted)
         return

@@ -12,7 +12,13 @@ from pysemwrap.model.constraints import level_name
 Limit = float | Mapping[str, float] | None
 
 # The direction in which each index gets worse, and its printed name.
-_INDICES = {"cfi": (-1, "CFI"), "rmsea": (1, "RMSEA"), "srmr": (1, "SRMR"), "gamma_hat": (-1, "gamma-hat"), "mfi": (-1, "NCI")}
+_INDICES = {
+    "cfi": (-1, "CFI"),
+    "rmsea": (1, "RMSEA"),
+    "srmr": (1, "SRMR"),
+    "gamma_hat": (-1, "gamma-hat"),
+    "mfi": (-1, "NCI"),
+}
 _LOADING_LEVELS = ("metric", "metric_second")
 
 
@@ -26,7 +32,15 @@ class Decision:
 
     @property
     def word(self) -> str:
-        return "no verdict" if self.passed is None else "rejected" if not self.passed else "caution" if self.caution else "supported"
+        return (
+            "no verdict"
+            if self.passed is None
+            else "rejected"
+            if not self.passed
+            else "caution"
+            if self.caution
+            else "supported"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -64,12 +78,20 @@ class Rule:
     small_samples: "Rule | None" = field(default=None, repr=False)  # used when N is 300 or less
 
     def __post_init__(self) -> None:
-        limits = {name: getattr(self, name) for name in ("alpha", *_INDICES, "rmsea_d") if getattr(self, name) is not None}
+        limits = {
+            name: getattr(self, name)
+            for name in ("alpha", *_INDICES, "rmsea_d")
+            if getattr(self, name) is not None
+        }
         if not limits:
             raise OptionError("A Rule needs at least one limit, such as cfi=0.01 or alpha=0.05.")
         for name, limit in limits.items():
             if isinstance(limit, Mapping) and name != "alpha":
-                object.__setattr__(self, name, {level_name(level): proportion(name, value) for level, value in limit.items()})
+                object.__setattr__(
+                    self,
+                    name,
+                    {level_name(level): proportion(name, value) for level, value in limit.items()},
+                )
             else:
                 proportion(name, limit)
 
@@ -82,15 +104,28 @@ class Rule:
         def spelled(limit: Limit) -> str:
             if not isinstance(limit, Mapping):
                 return index(limit)
-            if len({limit.get(level) for level in limit if level not in _LOADING_LEVELS}) == 1 and "metric" in limit and "scalar" in limit:
+            if (
+                len({limit.get(level) for level in limit if level not in _LOADING_LEVELS}) == 1
+                and "metric" in limit
+                and "scalar" in limit
+            ):
                 return f"{index(limit['scalar'])} ({index(limit['metric'])} for loadings)"
             return ", ".join(f"{index(value)} ({level})" for level, value in limit.items())
 
         parts = [f"the difference test had p < {index(self.alpha)}"] * (self.alpha is not None)
-        parts += [f"{label} {'rose' if sign > 0 else 'fell'} by {'at least' if self.confirm else 'more than'} {spelled(getattr(self, name))}"
-                  for name, (sign, label) in _INDICES.items() if getattr(self, name) is not None]
-        parts += [f"the 90% interval of RMSEA_D passed {spelled(self.rmsea_d)}"] * (self.rmsea_d is not None)
-        text = f"{parts[0]} and either {' or '.join(parts[1:])}" if self.confirm else " or ".join(parts)
+        parts += [
+            f"{label} {'rose' if sign > 0 else 'fell'} by {'at least' if self.confirm else 'more than'} {spelled(getattr(self, name))}"
+            for name, (sign, label) in _INDICES.items()
+            if getattr(self, name) is not None
+        ]
+        parts += [f"the 90% interval of RMSEA_D passed {spelled(self.rmsea_d)}"] * (
+            self.rmsea_d is not None
+        )
+        text = (
+            f"{parts[0]} and either {' or '.join(parts[1:])}"
+            if self.confirm
+            else " or ".join(parts)
+        )
         return text + f", at {self.decimals} decimals" * (self.decimals is not None)
 
     def for_size(self, n: float | None) -> "Rule":
@@ -109,25 +144,46 @@ class Rule:
             relation = (">" if sign > 0 else "<") if misses[-1] else ("≤" if sign > 0 else "≥")
             reasons.append(f"{label} {index(value)} {relation} {index(bound)}")
         if fit.get("df") == 0:
-            return Decision(True, "the model has no degrees of freedom, so its fit is untested", caution=True)
+            return Decision(
+                True, "the model has no degrees of freedom, so its fit is untested", caution=True
+            )
         return Decision(not (misses and all(misses)), ", ".join(reasons), caution=any(misses))
 
-    def step(self, level: str, loose: Mapping[str, float], tight: Mapping[str, float], p: float = math.nan, rmsea_d_upper: float = math.nan) -> Decision:
+    def step(
+        self,
+        level: str,
+        loose: Mapping[str, float],
+        tight: Mapping[str, float],
+        p: float = math.nan,
+        rmsea_d_upper: float = math.nan,
+    ) -> Decision:
         checks: dict[str, tuple[float, str]] = {}  # how far past its limit each criterion is
         if self.alpha is not None:
             checks["the difference test"] = self.alpha - p, f"difference test {p_phrase(p)}"
         if (limit := self._limit("rmsea_d", level)) is not None:
-            checks["RMSEA_D"] = rmsea_d_upper - limit, f"RMSEA_D up to {index(rmsea_d_upper)} (limit {index(limit)})"
+            checks["RMSEA_D"] = (
+                rmsea_d_upper - limit,
+                f"RMSEA_D up to {index(rmsea_d_upper)} (limit {index(limit)})",
+            )
         for name, (sign, label) in _INDICES.items():
             if (limit := self._limit(name, level)) is not None:
-                moved = self._rounded(tight.get(name, math.nan)) - self._rounded(loose.get(name, math.nan))
-                checks[label] = sign * moved - limit, f"Δ{label} {_visible(moved, sign * limit)} (limit {change(sign * limit)})"
+                moved = self._rounded(tight.get(name, math.nan)) - self._rounded(
+                    loose.get(name, math.nan)
+                )
+                checks[label] = (
+                    sign * moved - limit,
+                    f"Δ{label} {_visible(moved, sign * limit)} (limit {change(sign * limit)})",
+                )
         if not checks:
             return Decision(None, f"the rule has no limit for the {level} step")
         for label in (label for label, (excess, _) in checks.items() if math.isnan(excess)):
             return Decision(None, f"{label} is not available")
         # Chen words the limits as reached, the other authors as passed.
-        past = {label for label, (excess, _) in checks.items() if excess > (-1e-12 if self.confirm else 1e-12)}
+        past = {
+            label
+            for label, (excess, _) in checks.items()
+            if excess > (-1e-12 if self.confirm else 1e-12)
+        }
         rejected = "CFI" in past and len(past) > 1 if self.confirm else bool(past)
         return Decision(not rejected, ", ".join(reason for _, reason in checks.values()))
 
@@ -147,18 +203,42 @@ def _visible(moved: float, limit: float) -> str:
 
 
 def _by_level(loadings: float, others: float) -> dict[str, float]:
-    return dict.fromkeys(("thresholds", "scalar", "scalar_second", "strict"), others) | dict.fromkeys(_LOADING_LEVELS, loadings)
+    return dict.fromkeys(
+        ("thresholds", "scalar", "scalar_second", "strict"), others
+    ) | dict.fromkeys(_LOADING_LEVELS, loadings)
 
 
-_CHEN = Rule("chen2007", cfi=0.010, rmsea=0.015, srmr=_by_level(0.030, 0.010), confirm=True, source="Chen (2007)")
+_CHEN = Rule(
+    "chen2007",
+    cfi=0.010,
+    rmsea=0.015,
+    srmr=_by_level(0.030, 0.010),
+    confirm=True,
+    source="Chen (2007)",
+)
 RULES = {
     rule.name: rule
     for rule in (
         Rule("cheung2002", cfi=0.01, source="Cheung and Rensvold (2002)"),
         Rule("chisq", alpha=0.05, source="Gregorich (2006)"),
-        replace(_CHEN, small_samples=replace(_CHEN, cfi=0.005, rmsea=0.010, srmr=_by_level(0.025, 0.005))),
-        Rule("rutkowski2014", cfi=_by_level(0.020, 0.010), rmsea=_by_level(0.030, 0.010), source="Rutkowski and Svetina (2014)"),
-        Rule("wu2007", cfi=0.01, decimals=2, configural_cfi=None, configural_rmsea=0.05, source="Wu, Li and Zumbo (2007)"),
+        replace(
+            _CHEN,
+            small_samples=replace(_CHEN, cfi=0.005, rmsea=0.010, srmr=_by_level(0.025, 0.005)),
+        ),
+        Rule(
+            "rutkowski2014",
+            cfi=_by_level(0.020, 0.010),
+            rmsea=_by_level(0.030, 0.010),
+            source="Rutkowski and Svetina (2014)",
+        ),
+        Rule(
+            "wu2007",
+            cfi=0.01,
+            decimals=2,
+            configural_cfi=None,
+            configural_rmsea=0.05,
+            source="Wu, Li and Zumbo (2007)",
+        ),
     )
 }
 

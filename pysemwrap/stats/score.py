@@ -22,7 +22,9 @@ class ScoreTests:
     df: int
 
 
-def score_tests(table: Table, point: Point, parameters: Sequence[Parameter], robust: bool) -> ScoreTests:
+def score_tests(
+    table: Table, point: Point, parameters: Sequence[Parameter], robust: bool
+) -> ScoreTests:
     information = point.score_information()
     inverse = Inverse(table, information)
     slots = np.array([table.layout.where[p] for p in parameters])
@@ -46,7 +48,12 @@ def score_tests(table: Table, point: Point, parameters: Sequence[Parameter], rob
         moved = meat @ own
         mixed = by_parameter(inverse.link.mT @ moved) @ shared.mT
         pooled = (inverse.link.mT @ meat @ inverse.link).sum(0)
-        return same_group * (by_parameter(own) @ by_parameter(moved).mT) - mixed - mixed.mT + shared @ pooled @ shared.mT
+        return (
+            same_group * (by_parameter(own) @ by_parameter(moved).mT)
+            - mixed
+            - mixed.mT
+            + shared @ pooled @ shared.mT
+        )
 
     def quadratic(cov: Array) -> Array:
         # The scores add up to 0 over the cells, so the reference cell is redundant.

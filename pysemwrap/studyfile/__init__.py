@@ -44,14 +44,23 @@ def load(path: PathLike, overrides: Mapping[str, Any], outputs: Sequence[Path] =
 
     folder, parsed = Path(path).parent, parse_settings(read_text(path), str(path))
     if (parsed.data is None) == (parsed.moments is None):
-        raise OptionError(f'{path} needs either data = "file" or [moments.GROUP] tables, and not both.')
+        raise OptionError(
+            f'{path} needs either data = "file" or [moments.GROUP] tables, and not both.'
+        )
     settings = parsed.model_dump(exclude_unset=True) | dict(overrides)
     if isinstance(settings.get("rule"), dict):
         settings["rule"] = Rule(**settings["rule"])
     if isinstance(settings["model"], str):
-        settings["model"] = read_model(settings["model"], Path() if "model" in overrides else folder)
+        settings["model"] = read_model(
+            settings["model"], Path() if "model" in overrides else folder
+        )
     data = moments_of(parsed) if parsed.data is None else folder / parsed.data
-    return _checked(data, settings, outputs or [folder / str(name) for name in as_tuple(settings.get("output"))], [Path(path)])
+    return _checked(
+        data,
+        settings,
+        outputs or [folder / str(name) for name in as_tuple(settings.get("output"))],
+        [Path(path)],
+    )
 
 
 def assemble(path: Path, options: Mapping[str, Any], outputs: Sequence[Path]) -> StudyFile:
@@ -63,16 +72,24 @@ def assemble(path: Path, options: Mapping[str, Any], outputs: Sequence[Path]) ->
     return _checked(path, {**options, "model": read_model(options["model"])}, outputs, [])
 
 
-def _checked(data: Path | Moments, settings: Mapping[str, Any], outputs: Sequence[Path], inputs: list[Path]) -> StudyFile:
-    inputs = inputs + [data] if isinstance(data, Path) else inputs
+def _checked(
+    data: Path | Moments, settings: Mapping[str, Any], outputs: Sequence[Path], inputs: list[Path]
+) -> StudyFile:
+    inputs = [*inputs, data] if isinstance(data, Path) else inputs
     for output in outputs:
         check_target(output)
         protect_input(output, inputs)
-    return StudyFile(Study(**_arguments(Study, {**settings, "data": data})), settings, inputs, outputs)
+    return StudyFile(
+        Study(**_arguments(Study, {**settings, "data": data})), settings, inputs, outputs
+    )
 
 
 def _arguments(function: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: settings[name] for name in inspect.signature(function).parameters if settings.get(name) is not None}
+    return {
+        name: settings[name]
+        for name in inspect.signature(function).parameters
+        if settings.get(name) is not None
+    }
 
 
 def read_model(model: str, folder: Path = Path()) -> str:
@@ -90,4 +107,6 @@ def read_moments(path: PathLike) -> Moments:
 
 def protect_input(output: Path, inputs: Sequence[Path]) -> None:
     if output.exists() and any(source.exists() and output.samefile(source) for source in inputs):
-        raise FileError(f"{str(output)!r} is this study's input, and writing to it would destroy it. Choose another name.")
+        raise FileError(
+            f"{str(output)!r} is this study's input, and writing to it would destroy it. Choose another name."
+        )

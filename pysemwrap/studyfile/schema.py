@@ -92,24 +92,43 @@ class Settings(_Strict):
 
 def parse_settings(text: str, name: str) -> Settings:
     if len(text) > _MOST_CHARACTERS:
-        raise FileError(f"{name} is longer than {_MOST_CHARACTERS:,} characters. Is it a study file?")
+        raise FileError(
+            f"{name} is longer than {_MOST_CHARACTERS:,} characters. Is it a study file?"
+        )
     try:
         raw = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise FileError(f"{name} is not valid TOML: {error}. Text goes in quotes, and Windows paths in 'single quotes'.") from None
+        raise FileError(
+            f"{name} is not valid TOML: {error}. Text goes in quotes, and Windows paths in 'single quotes'."
+        ) from None
     if raw.get("version", VERSION) != VERSION:
-        raise FileError(f"{name} has format version {raw['version']!r}, and this pysemwrap reads version {VERSION}. Upgrade it.")
+        raise FileError(
+            f"{name} has format version {raw['version']!r}, and this pysemwrap reads version {VERSION}. Upgrade it."
+        )
     try:
         return Settings.model_validate(raw)
     except ValidationError as error:
         # Of the alternatives that a value may be, the one that got furthest explains it best.
-        problem = max(error.errors(), key=lambda found: (found["type"] == "extra_forbidden", len(found["loc"])))
+        problem = max(
+            error.errors(),
+            key=lambda found: (found["type"] == "extra_forbidden", len(found["loc"])),
+        )
         key, last = problem["loc"][0], problem["loc"][-1]
         if problem["type"] == "extra_forbidden":
-            owner = Settings if len(problem["loc"]) == 1 else _OwnRule if key == "rule" else _GroupMoments
-            raise OptionError(f"{name}: unknown key {last!r}. {nearest(last, owner.model_fields)}") from None
+            owner = (
+                Settings
+                if len(problem["loc"]) == 1
+                else _OwnRule
+                if key == "rule"
+                else _GroupMoments
+            )
+            raise OptionError(
+                f"{name}: unknown key {last!r}. {nearest(last, owner.model_fields)}"
+            ) from None
         where = ".".join(map(str, problem["loc"][:3] if key == "moments" else [key]))
-        raise OptionError(f"{name}, key {where!r}: {problem['msg'].lower()}. docs/reference.md lists each key's type.") from None
+        raise OptionError(
+            f"{name}, key {where!r}: {problem['msg'].lower()}. docs/reference.md lists each key's type."
+        ) from None
 
 
 def moments_of(settings: Settings) -> Moments:
@@ -118,11 +137,17 @@ def moments_of(settings: Settings) -> Moments:
     for label, given in groups.items():
         items, rows = given.items or shared_items, given.cov if given.cor is None else given.cor
         if not items or rows is None or (given.cov is not None and given.cor is not None):
-            raise DataError(f"[moments.{label}] needs items = [...], here or at the top, and either cov or cor.")
+            raise DataError(
+                f"[moments.{label}] needs items = [...], here or at the top, and either cov or cor."
+            )
         p, lengths = len(items), [len(row) for row in rows]
-        below = given.cor is not None and lengths == list(range(1, p))  # the diagonal of 1s is left out
+        below = given.cor is not None and lengths == list(
+            range(1, p)
+        )  # the diagonal of 1s is left out
         if not below and lengths not in ([p] * p, list(range(1, p + 1))):
-            raise DataError(f"The matrix of [moments.{label}] must have {p} full rows, or the rows of a lower triangle.")
+            raise DataError(
+                f"The matrix of [moments.{label}] must have {p} full rows, or the rows of a lower triangle."
+            )
         matrix = np.where(np.eye(p), 1.0, np.nan)
         for i, row in enumerate(rows, below):
             matrix[i, : len(row)] = row
@@ -130,6 +155,13 @@ def moments_of(settings: Settings) -> Moments:
         for target, values, name in ((mean, given.mean, "mean"), (sd, given.sd, "sd")):
             if values is not None:
                 if len(values) != p:
-                    raise DataError(f"[moments.{label}] has {len(values)} values of {name} for {p} items.")
+                    raise DataError(
+                        f"[moments.{label}] has {len(values)} values of {name} for {p} items."
+                    )
                 target[label] = pd.Series(values, index=items)
-    return Moments(cov=cov, n={label: given.n for label, given in groups.items()}, mean=mean or None, sd=sd or None)
+    return Moments(
+        cov=cov,
+        n={label: given.n for label, given in groups.items()},
+        mean=mean or None,
+        sd=sd or None,
+    )

@@ -47,23 +47,33 @@ class LavaanEngine:
         POOL.interrupt(threads)
 
     def check(self, sample: Sample, method: Method) -> None:
-        unreliable = (method.estimator == "MLM" and sample.weighted) or (method.estimator == "WLSMV" and sample.clustered)
+        unreliable = (method.estimator == "MLM" and sample.weighted) or (
+            method.estimator == "WLSMV" and sample.clustered
+        )
         if unreliable and release(self.version()) < (0, 7):
-            raise OptionError(f"lavaan {self.version()} leaves {'weights' if method.estimator == 'MLM' else 'clusters'} out of the "
-                              f"{method.estimator} correction. Run `pysemwrap install-r` for lavaan 0.7, or use engine='semopy'.")
+            raise OptionError(
+                f"lavaan {self.version()} leaves {'weights' if method.estimator == 'MLM' else 'clusters'} out of the "
+                f"{method.estimator} correction. Run `pysemwrap install-r` for lavaan 0.7, or use engine='semopy'."
+            )
 
-    def open(self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None) -> "LavaanSession":
+    def open(
+        self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None
+    ) -> "LavaanSession":
         return LavaanSession(sample, method, known)
 
 
 class LavaanSession:
-    def __init__(self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None) -> None:
+    def __init__(
+        self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None
+    ) -> None:
         self.sample, self.method, self._known = sample, method, known
         self._discrepancy: Discrepancy | None = None
         # lavaan differences its gradient over all groups' parameters to get a Hessian, which takes
         # most of an MLR fit. Its analytic derivatives of each group give the same numbers at once.
         observed = method.estimator == "MLR" or method.missing == "fiml"
-        self._by_group = observed and not (sample.weighted or sample.clustered or method.likelihood == "wishart")
+        self._by_group = observed and not (
+            sample.weighted or sample.clustered or method.likelihood == "wishart"
+        )
 
     @property
     def discrepancy(self) -> Discrepancy:
@@ -82,22 +92,36 @@ class LavaanSession:
         if method.missing != "fiml" and not sample.categories:
             return [NormalGroup(group, method, *group.moments) for group in sample.groups]
         # Any model makes lavaan compute them, if its thresholds ascend.
-        layout = make_layout(independence_spec(sample.items), sample.n_waves, sample.n_categories, True)
-        values = np.tile(np.where(layout.kind == THRESHOLD, np.arange(len(layout.slots)) / 100, 1.0), (count, 1))
+        layout = make_layout(
+            independence_spec(sample.items), sample.n_waves, sample.n_categories, True
+        )
+        values = np.tile(
+            np.where(layout.kind == THRESHOLD, np.arange(len(layout.slots)) / 100, 1.0), (count, 1)
+        )
         ids = np.where(np.arange(len(layout.slots)) == 0, np.arange(count)[:, None], -1)
         reply = self._ask("unrestricted", layout, ids, values)
         if "error" in reply:
-            raise FitError(f"lavaan cannot estimate the groups' unrestricted moments: {reply['error'][0]}")
+            raise FitError(
+                f"lavaan cannot estimate the groups' unrestricted moments: {reply['error'][0]}"
+            )
         vectors = np.reshape(reply["vector"], (count, -1))
         matrices = np.reshape(reply["matrix"], (*vectors.shape, -1))
         if not sample.categories:
-            return [NormalGroup(group, method, *found) for group, *found in zip(sample.groups, vectors, matrices, strict=True)]
+            return [
+                NormalGroup(group, method, *found)
+                for group, *found in zip(sample.groups, vectors, matrices, strict=True)
+            ]
         weights = np.reshape(reply["weight"], vectors.shape)
-        return [CategoricalGroup(*found) for found in zip(sample.groups, vectors, matrices, weights, strict=True)]
+        return [
+            CategoricalGroup(*found)
+            for found in zip(sample.groups, vectors, matrices, weights, strict=True)
+        ]
 
     def fit(self, table: Table, start: Array) -> Estimate:
         reply = self._ask("fit", table.layout, table.ids, start)
-        messages = tuple(" ".join(text.split()) for text in reply.get("error", []) + reply["warnings"])
+        messages = tuple(
+            " ".join(text.split()) for text in reply.get("error", []) + reply["warnings"]
+        )
         failure = Estimate(start, False, np.full(table.n_groups, np.nan), messages=messages)
         if "error" in reply:
             return failure
@@ -105,10 +129,14 @@ class LavaanSession:
         if not reply["converged"][0]:
             return replace(failure, values=values)
         if reply["df"][0] != table.df:
-            raise FitError(f"lavaan counts {reply['df'][0]:g} degrees of freedom where the model has {table.df}. "
-                           "Use engine='semopy', and please report this.")
+            raise FitError(
+                f"lavaan counts {reply['df'][0]:g} degrees of freedom where the model has {table.df}. "
+                "Use engine='semopy', and please report this."
+            )
         try:
-            traces = self._traces(table, values, reply) if self.method.scaled else (math.nan, math.nan)
+            traces = (
+                self._traces(table, values, reply) if self.method.scaled else (math.nan, math.nan)
+            )
         except np.linalg.LinAlgError:
             return replace(failure, values=values)
         return Estimate(values, True, np.array(reply["chisq"]), *traces, messages)
@@ -123,16 +151,22 @@ class LavaanSession:
             return inverse.sandwich(meat) if self.method.scaled else inverse.blocks
         reply = self._ask("covariance", table.layout, table.ids, values)
         cov = np.zeros((table.n_ids + 1, table.n_ids + 1))
-        cov[:-1, :-1] = np.nan if "error" in reply else np.reshape(reply["covariance"], (table.n_ids, -1))
+        cov[:-1, :-1] = (
+            np.nan if "error" in reply else np.reshape(reply["covariance"], (table.n_ids, -1))
+        )
         return cov[table.ids[:, :, None], table.ids[:, None, :]]
 
     def _traces(self, table: Table, values: Array, reply: dict[str, Any]) -> tuple[float, float]:
         if self._by_group:
             inverse, meat = self._sandwich(table, values)
-            return sum(map(self._unrestricted_trace, range(table.n_groups))) - inverse.trace(meat), math.nan
+            return sum(map(self._unrestricted_trace, range(table.n_groups))) - inverse.trace(
+                meat
+            ), math.nan
         df = table.df
         scaling, shift = (reply["scaling"][0], reply["shift"][0]) if df else (0.0, 0.0)
-        return (df - shift) * scaling, df * scaling**2 if self.method.estimator == "WLSMV" else math.nan
+        return (
+            df - shift
+        ) * scaling, df * scaling**2 if self.method.estimator == "WLSMV" else math.nan
 
     @property
     def _normal(self) -> NormalDiscrepancy:
@@ -150,7 +184,9 @@ class LavaanSession:
 
     def _sandwich(self, table: Table, values: Array) -> tuple[Inverse, Array]:
         layout = table.layout
-        information, meat = np.stack([self._derivatives(g, layout, own) for g, own in enumerate(values)], axis=1)
+        information, meat = np.stack(
+            [self._derivatives(g, layout, own) for g, own in enumerate(values)], axis=1
+        )
         point = self._normal.at(At(layout, values, implied_moments(layout, values)))
         return Inverse(table, information + point.curvature()), meat
 
@@ -158,8 +194,14 @@ class LavaanSession:
         group = self._normal.groups[index]
         if group.trace is None:
             layout = _saturated_layout(len(group.mean))
-            values = np.where(layout.kind == INTERCEPT, group.mean[layout.row], group.cov[layout.row, layout.col] * (layout.kind == COVARIANCE))
-            group.trace = float(np.trace(np.linalg.solve(*self._derivatives(index, layout, values))))
+            values = np.where(
+                layout.kind == INTERCEPT,
+                group.mean[layout.row],
+                group.cov[layout.row, layout.col] * (layout.kind == COVARIANCE),
+            )
+            group.trace = float(
+                np.trace(np.linalg.solve(*self._derivatives(index, layout, values)))
+            )
         return group.trace
 
 

@@ -38,11 +38,17 @@ def private_prefix() -> Path:
 def private_host(prefix: Path) -> Host:
     # The user's R and Python settings would outrank the private libraries.
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("R_", "PYTHON", "RPY2_"))}
-    folders = [prefix, prefix / "Library" / "bin", prefix / "Scripts"] if os.name == "nt" else [prefix / "bin"]
+    folders = (
+        [prefix, prefix / "Library" / "bin", prefix / "Scripts"]
+        if os.name == "nt"
+        else [prefix / "bin"]
+    )
     home = prefix / "lib" / "R"
     return Host(
         str(folders[0] / ("python.exe" if os.name == "nt" else "python")),
-        inherited | _ONE_THREAD | {
+        inherited
+        | _ONE_THREAD
+        | {
             "PATH": os.pathsep.join([*map(str, folders), inherited.get("PATH", "")]),
             "R_HOME": str(home),
             "R_LIBS_USER": str(home / "library"),

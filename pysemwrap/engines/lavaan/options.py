@@ -3,7 +3,9 @@
 from pysemwrap.model.method import Method
 
 
-def lavaan_options(method: Method, *, means: bool, weighted: bool, clustered: bool) -> dict[str, str | bool]:
+def lavaan_options(
+    method: Method, *, means: bool, weighted: bool, clustered: bool
+) -> dict[str, str | bool]:
     options: dict[str, str | bool] = {"estimator": method.estimator, "meanstructure": means}
     if method.estimator == "WLSMV":
         options["parameterization"] = "theta"

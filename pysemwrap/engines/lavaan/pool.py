@@ -26,19 +26,29 @@ class Worker:
         try:
             # Its own session keeps Ctrl-C away from R; the interrupted caller stops it instead.
             self.process = subprocess.Popen(
-                host.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log,
-                env=host.environment | {"TMPDIR": self._scratch.name}, start_new_session=True,
+                host.command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                env=host.environment | {"TMPDIR": self._scratch.name},
+                start_new_session=True,
             )
         except OSError as error:
             raise EngineUnavailableError(f"R does not start: {error}. {_REPAIR}") from None
         try:
             reply = self.ask({"action": "version"})
         except FitError:
-            raise EngineUnavailableError(f"R does not start: {self._last_words}. {_REPAIR}") from None
+            raise EngineUnavailableError(
+                f"R does not start: {self._last_words}. {_REPAIR}"
+            ) from None
         self.version = reply.get("version", ["0"])[0]
         if release(self.version) < _OLDEST:
             self.stop()
-            problem = reply["error"][0] if "error" in reply else f"version {self.version} is older than 0.6-14"
+            problem = (
+                reply["error"][0]
+                if "error" in reply
+                else f"version {self.version} is older than 0.6-14"
+            )
             raise EngineUnavailableError(f"R runs, but lavaan does not: {problem}. {_REPAIR}")
 
     def ask(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -49,8 +59,10 @@ class Worker:
             return pickle.load(self.process.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self.stop()
-            raise FitError(f"The R process stopped during a fit ({self._last_words}). The next call starts a new "
-                           "one; if it stops again, run `pysemwrap doctor` or use engine='semopy'.") from None
+            raise FitError(
+                f"The R process stopped during a fit ({self._last_words}). The next call starts a new "
+                "one; if it stops again, run `pysemwrap doctor` or use engine='semopy'."
+            ) from None
         except BaseException:
             self.stop()
             raise
@@ -61,7 +73,9 @@ class Worker:
         with suppress(OSError, ValueError):
             self._last_words = f"exit code {self.process.returncode}"
             self._log.seek(0)
-            self._last_words = (self._log.read().decode(errors="replace").strip().splitlines() or [self._last_words])[-1]
+            self._last_words = (
+                self._log.read().decode(errors="replace").strip().splitlines() or [self._last_words]
+            )[-1]
         for stream in (self._log, self.process.stdin, self.process.stdout):
             with suppress(OSError):
                 if stream:
@@ -115,7 +129,9 @@ class Pool:
 
     def _start(self) -> Worker:
         # Every worker of a process runs the same lavaan, or one ladder could mix versions.
-        failure = EngineUnavailableError(f"The lavaan engine needs R, lavaan and rpy2, which were not found. {_REPAIR}")
+        failure = EngineUnavailableError(
+            f"The lavaan engine needs R, lavaan and rpy2, which were not found. {_REPAIR}"
+        )
         for host in [self.first.host] if self.first else find_hosts():
             try:
                 worker = Worker(host)

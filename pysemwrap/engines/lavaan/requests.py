@@ -20,7 +20,9 @@ _NUMBERS_KEPT = 20_000_000  # of data, in each worker
 _OVERHEAD = 40_000  # what a digested sample takes besides its data
 
 
-def ask(action: str, sample: Sample, method: Method, layout: Layout, ids: Array, values: Array) -> dict[str, Any]:
+def ask(
+    action: str, sample: Sample, method: Method, layout: Layout, ids: Array, values: Array
+) -> dict[str, Any]:
     """A worker keeps the samples that it has digested, so the data travel once."""
     key = str(hash((method, *(group.key for group in sample.groups))))
     loading = layout.kind == LOADING
@@ -44,17 +46,31 @@ def ask(action: str, sample: Sample, method: Method, layout: Layout, ids: Array,
 
 def _payload(sample: Sample, method: Method) -> dict[str, Any]:
     groups = sample.groups
-    payload: dict[str, Any] = {"sizes": _integers(sample.sizes), "categories": _integers(sample.n_categories * sample.n_waves), "scaled": method.scaled}
-    if not method.scaled and method.missing != "fiml" and not sample.categories:  # moments are enough
+    payload: dict[str, Any] = {
+        "sizes": _integers(sample.sizes),
+        "categories": _integers(sample.n_categories * sample.n_waves),
+        "scaled": method.scaled,
+    }
+    if (
+        not method.scaled and method.missing != "fiml" and not sample.categories
+    ):  # moments are enough
         options = {"meanstructure": sample.has_means, "likelihood": method.likelihood}
         covs = [g.moments[1] * g.n / method.multiplier(np.array(g.n)) for g in groups]
-        return payload | {"options": options, "mean": _doubles([g.moments[0] for g in groups]), "cov": _doubles(covs)}
-    payload["options"] = lavaan_options(method, means=True, weighted=sample.weighted, clustered=sample.clustered)
+        return payload | {
+            "options": options,
+            "mean": _doubles([g.moments[0] for g in groups]),
+            "cov": _doubles(covs),
+        }
+    payload["options"] = lavaan_options(
+        method, means=True, weighted=sample.weighted, clustered=sample.clustered
+    )
     payload["rows"] = _doubles(np.concatenate([g.data for g in groups]))
     if sample.weighted:
         payload["weight"] = _doubles(np.concatenate([g.row_weights for g in groups]))
     if sample.clustered:
-        payload["cluster"] = _integers(np.concatenate([g.clusters for g in groups if g.clusters is not None]))
+        payload["cluster"] = _integers(
+            np.concatenate([g.clusters for g in groups if g.clusters is not None])
+        )
     return payload
 
 
@@ -64,5 +80,3 @@ def _doubles(values: object) -> "array[float]":
 
 def _integers(values: object) -> "array[int]":
     return array("i", np.asarray(values, np.intc).tobytes())
-
-

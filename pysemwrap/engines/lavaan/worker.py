@@ -25,7 +25,9 @@ def to_r(value: Any, r: Any) -> Any:
         return vector.from_memoryview(memoryview(value))
     if isinstance(value, bool):
         return r.BoolSexpVector([value])
-    return r.NULL if value is None else r.StrSexpVector([value] if isinstance(value, str) else value)
+    return (
+        r.NULL if value is None else r.StrSexpVector([value] if isinstance(value, str) else value)
+    )
 
 
 def from_r(value: Any, r: Any) -> Any:
@@ -63,7 +65,9 @@ def main(script: str) -> None:
     import rpy2.rinterface as r
     from rpy2.rinterface_lib import embedded
 
-    embedded.set_initoptions(("pysemwrap", "--quiet", "--no-save", "--no-restore", "--no-init-file"))
+    embedded.set_initoptions(
+        ("pysemwrap", "--quiet", "--no-save", "--no-restore", "--no-init-file")
+    )
     r.initr()
     r.evalr(Path(script).read_text(encoding="utf-8"))
     respond = r.globalenv["respond"]

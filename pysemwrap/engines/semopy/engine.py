@@ -45,10 +45,14 @@ class SemopyEngine:
 
     def check(self, sample: Sample, method: Method) -> None:
         if sample.categories and not all(sample.n_categories):
-            raise OptionError("The semopy engine cannot mix ordinal and continuous items. Use engine='lavaan' "
-                              "(run `pysemwrap install-r` first), or treat all items alike.")
+            raise OptionError(
+                "The semopy engine cannot mix ordinal and continuous items. Use engine='lavaan' "
+                "(run `pysemwrap install-r` first), or treat all items alike."
+            )
 
-    def open(self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None) -> "SemopySession":
+    def open(
+        self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None
+    ) -> "SemopySession":
         return SemopySession(sample, method, known)
 
 
@@ -58,14 +62,18 @@ def _installed_version() -> str:
 
 
 class SemopySession:
-    def __init__(self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None) -> None:
+    def __init__(
+        self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None
+    ) -> None:
         self.sample, self.method, self._known = sample, method, known
 
     @cached_property
     def discrepancy(self) -> Discrepancy:
         sample, method = self.sample, self.method
         groups = self._known or [
-            estimate_categorical(group, sample.n_categories * sample.n_waves) if sample.categories else estimate_normal(group, method)
+            estimate_categorical(group, sample.n_categories * sample.n_waves)
+            if sample.categories
+            else estimate_normal(group, method)
             for group in sample.groups
         ]
         return make_discrepancy(sample, method, groups)
@@ -76,7 +84,9 @@ class SemopySession:
     def fit(self, table: Table, start: Array) -> Estimate:
         try:
             with np.errstate(all="ignore"):
-                values, point, converged = minimise(table, start, partial(self._point, table.layout), self.sample.sizes.sum())
+                values, point, converged = minimise(
+                    table, start, partial(self._point, table.layout), self.sample.sizes.sum()
+                )
                 traces = self._traces(table, point) if converged and self.method.scaled else ()
         except np.linalg.LinAlgError:
             return Estimate(start, False, np.full(table.n_groups, np.nan))
@@ -105,10 +115,14 @@ class SemopySession:
             return total - inverse.trace(meat), math.nan
         assert isinstance(point, CategoricalPoint)
         total, squares, twice = 0.0, 0.0, []
-        for group, weight, weighted in zip(point.data.groups, point.data.weight, point.weighted, strict=True):
+        for group, weight, weighted in zip(
+            point.data.groups, point.data.weight, point.weighted, strict=True
+        ):
             total += weight @ group.gamma.diagonal()
             squares += weight @ group.gamma**2 @ weight
             spread = group.gamma @ weighted
             twice.append(group.group.n * (spread.T * weight) @ spread)
-        second = squares - 2 * inverse.trace(np.array(twice)) + (inverse.sandwich(meat) * meat).sum()
+        second = (
+            squares - 2 * inverse.trace(np.array(twice)) + (inverse.sandwich(meat) * meat).sum()
+        )
         return total - inverse.trace(meat), float(second)

@@ -32,11 +32,15 @@ def semopy_model(layout: Layout) -> tuple[Any, Array]:
     lines = [f"DEFINE(latent) {' '.join(names[layout.n_observed :])} w", "w ~~ 0*w"]
     lines += [f"{name} ~ 0*w" for name in names[: layout.n_observed]]
     for kind, op in ((LOADING, "~"), (COVARIANCE, "~~")):
-        lines += [f"{names[layout.row[s]]} {op} s{s}*{names[layout.col[s]]}" for s in layout.of_kind[kind]]
+        lines += [
+            f"{names[layout.row[s]]} {op} s{s}*{names[layout.col[s]]}" for s in layout.of_kind[kind]
+        ]
     model = model_class()("\n".join(lines), cov_diag=True)
     active = [name for name, parameter in model.parameters.items() if parameter.active]
     model.prepare_params()
-    model.param_ranges = [[tuple(map(np.array, cells)), np.array(ids)] for cells, ids in model.param_ranges]
+    model.param_ranges = [
+        [tuple(map(np.array, cells)), np.array(ids)] for cells, ids in model.param_ranges
+    ]
     return model, np.array([int(name[1:]) for name in active])
 
 

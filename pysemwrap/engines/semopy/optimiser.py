@@ -22,7 +22,9 @@ _NEAR = 0.5  # below this gain the information hardly changes, and is kept
 _Secants = deque[tuple[Array, Array]]
 
 
-def minimise(table: Table, start: Array, evaluate: Callable[[Array], Point], n: float) -> tuple[Array, Point, bool]:
+def minimise(
+    table: Table, start: Array, evaluate: Callable[[Array], Point], n: float
+) -> tuple[Array, Point, bool]:
     """Raises LinAlgError if the start itself is impossible."""
     theta = table.gather(start)
     point = evaluate(table.spread(theta))
@@ -37,7 +39,11 @@ def minimise(table: Table, start: Array, evaluate: Callable[[Array], Point], n: 
         gain = -float(gradient @ step)
         if abs(gain) < _TOLERANCE and ridge < 1e-6:
             return table.spread(theta), point, True
-        found = _search(table, theta, step, point.chisq.sum() + noise, gain, evaluate) if gain > 0 else None
+        found = (
+            _search(table, theta, step, point.chisq.sum() + noise, gain, evaluate)
+            if gain > 0
+            else None
+        )
         if found is None:
             if ridge > 1e3:
                 break
@@ -47,7 +53,9 @@ def minimise(table: Table, start: Array, evaluate: Callable[[Array], Point], n: 
             continue
         length, point = found
         # A halved step means the quadratic model is poor here, so damp its weakest directions.
-        relaxed = max(ridge / 30, 1e-9) if length == 1 else max(ridge, 1e-4) if length < 0.2 else ridge
+        relaxed = (
+            max(ridge / 30, 1e-9) if length == 1 else max(ridge, 1e-4) if length < 0.2 else ridge
+        )
         if relaxed != ridge:
             ridge, inverse = relaxed, None
         theta = theta + length * step
@@ -73,7 +81,14 @@ def _direction(inverse: Inverse, gradient: Array, secants: _Secants) -> Array:
     return direction
 
 
-def _search(table: Table, theta: Array, step: Array, ceiling: float, gain: float, evaluate: Callable[[Array], Point]) -> tuple[float, Point] | None:
+def _search(
+    table: Table,
+    theta: Array,
+    step: Array,
+    ceiling: float,
+    gain: float,
+    evaluate: Callable[[Array], Point],
+) -> tuple[float, Point] | None:
     for halvings in range(12):
         length = 0.5**halvings
         try:

@@ -22,7 +22,9 @@ _BOUND = 0.999  # on a correlation, as in lavaan
 
 def estimate_categorical(group: Group, categories: tuple[int, ...]) -> CategoricalGroup:
     counts, width = np.array(categories), max(categories)
-    codes = np.nan_to_num(group.data, nan=width).astype(np.int16).T.copy()  # a gap is one more category
+    codes = (
+        np.nan_to_num(group.data, nan=width).astype(np.int16).T.copy()
+    )  # a gap is one more category
     i, j = np.triu_indices(len(counts), 1)
     weight = group.row_weights
 
@@ -33,7 +35,10 @@ def estimate_categorical(group: Group, categories: tuple[int, ...]) -> Categoric
     cuts = np.pad(inner, ((0, 0), (1, 1)), constant_values=((0, 0), (-_FAR, _FAR)))
 
     def tables(by: Array) -> Array:
-        found = [np.bincount(codes[a] * (width + 1) + codes[b], by, (width + 1) ** 2) for a, b in zip(i, j, strict=True)]
+        found = [
+            np.bincount(codes[a] * (width + 1) + codes[b], by, (width + 1) ** 2)
+            for a, b in zip(i, j, strict=True)
+        ]
         return np.reshape(found, (len(i), width + 1, width + 1))[:, :width, :width]
 
     observed = tables(weight)
@@ -42,7 +47,12 @@ def estimate_categorical(group: Group, categories: tuple[int, ...]) -> Categoric
 
     # Scores: a table of them by category for the thresholds, and by cell for the correlations.
     crossing = np.eye(width, width - 1) - np.eye(width, width - 1, -1)
-    of_cuts = crossing * normal_density(inner)[:, None, :] / np.maximum(shares, 1e-300)[:, :, None] * (shares > 0)[:, :, None]
+    of_cuts = (
+        crossing
+        * normal_density(inner)[:, None, :]
+        / np.maximum(shares, 1e-300)[:, :, None]
+        * (shares > 0)[:, :, None]
+    )
     chance, slope = _cells(h, k, rho)
     of_rho = np.where(observed > 0, slope / chance, 0.0)
 
@@ -55,7 +65,10 @@ def estimate_categorical(group: Group, categories: tuple[int, ...]) -> Categoric
         bread[np.ix_(own, own)] = ((scores.T * margins[item]) @ scores)[: len(own), : len(own)]
     pull = observed * of_rho / chance
     for items, others, table in ((i, j, pull), (j, i, pull.mT)):
-        given = ndtr((cuts[others][:, None, :] - rho[:, None, None] * inner[items][:, :, None]) / np.sqrt(1 - rho**2)[:, None, None])
+        given = ndtr(
+            (cuts[others][:, None, :] - rho[:, None, None] * inner[items][:, :, None])
+            / np.sqrt(1 - rho**2)[:, None, None]
+        )
         response = normal_density(inner[items]) * ((crossing.T @ table) * np.diff(given)).sum(-1)
         pairs, cut = np.nonzero(real[items])
         bread[n_cuts + pairs, position[items[pairs], cut]] = response[pairs, cut]
@@ -69,7 +82,12 @@ def estimate_categorical(group: Group, categories: tuple[int, ...]) -> Categoric
         for rows in np.array_split(np.arange(group.n), 1 + group.n * len(bread) // 2**20):
             part = codes[:, rows]
             singles = np.take_along_axis(by_category[owner, :, cut], part[owner], 1)
-            yield rows, np.vstack([singles, np.take_along_axis(by_cell, part[i] * (width + 1) + part[j], 1)]).T
+            yield (
+                rows,
+                np.vstack(
+                    [singles, np.take_along_axis(by_cell, part[i] * (width + 1) + part[j], 1)]
+                ).T,
+            )
 
     inverse = np.linalg.inv(bread)
     gammas = [
@@ -93,7 +111,9 @@ def _cells(h: Array, k: Array, rho: Array) -> tuple[Array, Array]:
     r = rho[:, None, None]
     corners = ndtr(np.minimum(h, k))  # right on the border, where one bound is infinite
     corners[:, 1:-1, 1:-1] = bivariate_cdf(h[:, 1:-1], k[:, :, 1:-1], r)
-    chance, slope = (np.diff(np.diff(f, axis=1), axis=2) for f in (corners, bivariate_density(h, k, r)))
+    chance, slope = (
+        np.diff(np.diff(f, axis=1), axis=2) for f in (corners, bivariate_density(h, k, r))
+    )
     return np.maximum(chance, 1e-15), slope
 
 
@@ -109,7 +129,10 @@ def _correlations(observed: Array, h: Array, k: Array) -> Array:
         # Where a cell that was observed has no probability left, the correlation has gone too far.
         ratio = np.where(chance > 1e-14, slope / chance, -1e3 * np.sign(now)[:, None, None])
         score = (observed[active] * ratio).sum((1, 2))
-        low[active], high[active] = np.where(score > 0, now, low[active]), np.where(score < 0, now, high[active])
+        low[active], high[active] = (
+            np.where(score > 0, now, low[active]),
+            np.where(score < 0, now, high[active]),
+        )
         with np.errstate(all="ignore"):
             secant = (last_score[active] - score) / (now - last_rho[active])
             step = score / np.where(secant > 0, secant, (observed[active] * ratio**2).sum((1, 2)))

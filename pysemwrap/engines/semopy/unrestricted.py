@@ -20,8 +20,10 @@ def estimate_normal(group: Group, method: Method) -> NormalGroup:
     try:
         moments = _squarem(patterns, np.vstack([mean, np.diag(cov.diagonal())]))
     except np.linalg.LinAlgError:
-        raise FitError(f"Group {group.label!r} has too few answers to estimate all covariances by FIML. "
-                       "Drop the items with the least coverage, or leave the group out.") from None
+        raise FitError(
+            f"Group {group.label!r} has too few answers to estimate all covariances by FIML. "
+            "Drop the items with the least coverage, or leave the group out."
+        ) from None
     return NormalGroup(group, method, moments[0], moments[1:], patterns)
 
 

@@ -10,22 +10,41 @@ from pysemwrap.display.blocks import Code, Figure, Heading, Paragraph, Table
 from pysemwrap.display.figures import image
 from pysemwrap.report.document import Document, Output
 
-_NUMBER_FORMATS = {"count": "#,##0", "number": "0.00", "estimate": "0.000", "index": ".000", "change": "+.000;-.000;.000", "p": '[<0.001]"<.001";.000', "percent": "0.0%"}
+_NUMBER_FORMATS = {
+    "count": "#,##0",
+    "number": "0.00",
+    "estimate": "0.000",
+    "index": ".000",
+    "change": "+.000;-.000;.000",
+    "p": '[<0.001]"<.001";.000',
+    "percent": "0.0%",
+}
 _COLUMNS = 10  # that a paragraph spans
 
 
 class _Book:
     def __init__(self, buffer: io.BytesIO) -> None:
         self.book = xlsxwriter.Workbook(buffer, {"in_memory": True})
-        self.numbers = {name: self.book.add_format({"num_format": code}) for name, code in _NUMBER_FORMATS.items()}
-        self.bold, self.right = self.book.add_format({"bold": True}), self.book.add_format({"align": "right"})
+        self.numbers = {
+            name: self.book.add_format({"num_format": code})
+            for name, code in _NUMBER_FORMATS.items()
+        }
+        self.bold, self.right = (
+            self.book.add_format({"bold": True}),
+            self.book.add_format({"align": "right"}),
+        )
         self.wrapped = self.book.add_format({"text_wrap": True, "valign": "top"})
-        self.headers = [self.book.add_format({"bold": True, "top": 1, "bottom": 1, "align": side}) for side in ("left", "right")]
+        self.headers = [
+            self.book.add_format({"bold": True, "top": 1, "bottom": 1, "align": side})
+            for side in ("left", "right")
+        ]
         self.sheet: Any = None
         self.row = 0
 
     def section(self, title: str) -> None:
-        name = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", " ", f"{len(self.book.worksheets()) + 1} {title}")[:31]
+        name = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", " ", f"{len(self.book.worksheets()) + 1} {title}")[
+            :31
+        ]
         self.sheet, self.row = self.book.add_worksheet(name), 0
         self.sheet.set_column(0, 0, 30)
         self.sheet.set_column(1, 30, 16)
@@ -47,11 +66,15 @@ class _Book:
             self.sheet.write_string(self.row, column, header, self.headers[table.numeric[column]])
         for values, texts in zip(table.rows, table.texts, strict=True):
             self.row += 1
-            for column, (value, text, name) in enumerate(zip(values, texts, table.formats, strict=True)):
+            for column, (value, text, name) in enumerate(
+                zip(values, texts, table.formats, strict=True)
+            ):
                 if name in self.numbers and isinstance(value, int | float):
                     self.sheet.write_number(self.row, column, value, self.numbers[name])
                 elif text:
-                    self.sheet.write_string(self.row, column, text, self.right if name in self.numbers else None)
+                    self.sheet.write_string(
+                        self.row, column, text, self.right if name in self.numbers else None
+                    )
         self.row += 1
         if table.note:
             self.paragraph(table.note)
@@ -60,7 +83,12 @@ class _Book:
         self.row += 1
         self.paragraph(f"{label}. {figure.caption}")
         png = image(figure, "png")
-        self.sheet.insert_image(self.row, 0, "figure.png", {"image_data": io.BytesIO(png), "description": figure.caption})
+        self.sheet.insert_image(
+            self.row,
+            0,
+            "figure.png",
+            {"image_data": io.BytesIO(png), "description": figure.caption},
+        )
         self.row += 2 + int.from_bytes(png[20:24]) * 96 // 170 // 20  # its height in rows
 
 
@@ -74,7 +102,9 @@ def write(document: Document, stem: str) -> Output:
             case Heading():
                 book.section(block.text)
             case Paragraph():
-                book.paragraph({"warning": "Warning. ", "note": "Note. "}.get(block.tone, "") + block.text)
+                book.paragraph(
+                    {"warning": "Warning. ", "note": "Note. "}.get(block.tone, "") + block.text
+                )
             case Table():
                 book.table(block, label)
             case Figure():

@@ -13,7 +13,15 @@ _BLOCKS = {kind.__name__.lower(): kind for kind in (Heading, Paragraph, Table, F
 
 def as_dict(document: Document) -> dict[str, object]:
     blocks = [{"block": type(block).__name__.lower(), **vars(block)} for block in document.blocks]
-    return plain({"format": FORMAT, "version": VERSION, "title": document.title, "results": document.results, "blocks": blocks})
+    return plain(
+        {
+            "format": FORMAT,
+            "version": VERSION,
+            "title": document.title,
+            "results": document.results,
+            "blocks": blocks,
+        }
+    )
 
 
 def write(document: Document, stem: str) -> Output:
@@ -26,7 +34,15 @@ def read(text: str, name: str) -> Document:
         if stored["format"] != FORMAT:
             raise KeyError("format")
         if stored["version"] > VERSION:
-            raise FileError(f"{name!r} has format version {stored['version']}, and this pysemwrap reads up to {VERSION}. Upgrade it.")
-        return Document(stored["title"], [_BLOCKS[block.pop("block")](**block) for block in stored["blocks"]], stored["results"])
+            raise FileError(
+                f"{name!r} has format version {stored['version']}, and this pysemwrap reads up to {VERSION}. Upgrade it."
+            )
+        return Document(
+            stored["title"],
+            [_BLOCKS[block.pop("block")](**block) for block in stored["blocks"]],
+            stored["results"],
+        )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise FileError(f"{name!r} is not a report saved by pysemwrap. Use a file written by report.save('name.json').") from None
+        raise FileError(
+            f"{name!r} is not a report saved by pysemwrap. Use a file written by report.save('name.json')."
+        ) from None

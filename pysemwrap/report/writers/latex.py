@@ -12,9 +12,23 @@ from pysemwrap.report.writers.widths import fit_columns
 _ESCAPES = str.maketrans(
     {c: "\\" + c for c in "&%$#_{}"}
     | {c: f"{{{c}}}" for c in "[]*"}  # after \\ they would be read as its options
-    | {"\\": r"\textbackslash{}", "~": r"\ensuremath{\sim}", "^": r"\textasciicircum{}", "<": r"\textless{}", ">": r"\textgreater{}",
-       "|": r"\textbar{}", '"': r"\textquotedbl{}", "'": r"\textquotesingle{}", "`": r"\textasciigrave{}", "-": "{-}", "²": r"\textsuperscript{2}"}
-    | {c: rf"\ensuremath{{\{name}}}" for c, name in zip("χΔγ≤≥", ("chi", "Delta", "gamma", "le", "ge"), strict=True)}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\ensuremath{\sim}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\textquotedbl{}",
+        "'": r"\textquotesingle{}",
+        "`": r"\textasciigrave{}",
+        "-": "{-}",
+        "²": r"\textsuperscript{2}",
+    }
+    | {
+        c: rf"\ensuremath{{\{name}}}"
+        for c, name in zip("χΔγ≤≥", ("chi", "Delta", "gamma", "le", "ge"), strict=True)
+    }
 )
 _PREAMBLE = r"""\documentclass[11pt]{article}
 \usepackage{iftex}
@@ -37,15 +51,20 @@ def _row(cells: Sequence[str]) -> str:
 
 def _table(table: Table) -> str:
     size, widths = fit_columns(table)
-    columns = "".join(rf">{{\ragged{'left' if numeric else 'right'}\arraybackslash}}p{{{width - 7:.1f}pt}}" for numeric, width in zip(table.numeric, widths, strict=True))
+    columns = "".join(
+        rf">{{\ragged{'left' if numeric else 'right'}\arraybackslash}}p{{{width - 7:.1f}pt}}"
+        for numeric, width in zip(table.numeric, widths, strict=True)
+    )
     head = rf"\toprule {_row(table.headers)} \midrule"
-    return "\n".join([
-        rf"{{\fontsize{{{size}}}{{{size + 2.5}}}\selectfont\begin{{longtable}}{{{columns}}}",
-        rf"\caption{{\textit{{{_escape(table.title)}}}}}\\ {head} \endfirsthead {head} \endhead \bottomrule \endfoot",
-        *(_row(row) + "*" * (len(table.rows) <= 12) for row in table.texts),
-        r"\end{longtable}}",
-        rf"{{\footnotesize {_escape(table.note)}\par}}",
-    ])
+    return "\n".join(
+        [
+            rf"{{\fontsize{{{size}}}{{{size + 2.5}}}\selectfont\begin{{longtable}}{{{columns}}}",
+            rf"\caption{{\textit{{{_escape(table.title)}}}}}\\ {head} \endfirsthead {head} \endhead \bottomrule \endfoot",
+            *(_row(row) + "*" * (len(table.rows) <= 12) for row in table.texts),
+            r"\end{longtable}}",
+            rf"{{\footnotesize {_escape(table.note)}\par}}",
+        ]
+    )
 
 
 def write(document: Document, stem: str) -> Output:
@@ -55,19 +74,41 @@ def write(document: Document, stem: str) -> Output:
             case Heading():
                 parts.append(rf"\section*{{{_escape(block.text)}}}")
             case Paragraph():
-                lead = {"warning": r"\textbf{Warning.} ", "note": r"\small\textit{Note.} ", "reference": r"\hangindent=2em "}.get(block.tone, "")
+                lead = {
+                    "warning": r"\textbf{Warning.} ",
+                    "note": r"\small\textit{Note.} ",
+                    "reference": r"\hangindent=2em ",
+                }.get(block.tone, "")
                 parts.append(rf"{{{lead}{_escape(block.text)}\par}}")
             case Table():
                 parts.append(_table(block))
             case Figure():
                 name = figure_file(stem, label, "pdf")
                 figures[name] = image(block, "pdf")
-                parts.append(rf"\noindent\begin{{minipage}}{{\linewidth}}\includegraphics[width=\linewidth,height=.88\textheight,keepaspectratio]{{{name}}}"
-                             rf"\captionof{{figure}}{{{_escape(block.caption)}}}\end{{minipage}}")
+                parts.append(
+                    rf"\noindent\begin{{minipage}}{{\linewidth}}\includegraphics[width=\linewidth,height=.88\textheight,keepaspectratio]{{{name}}}"
+                    rf"\captionof{{figure}}{{{_escape(block.caption)}}}\end{{minipage}}"
+                )
             case Code():
                 # Not verbatim: a name could end that environment.
-                lines = [_escape(line).replace(r"\ensuremath{\sim}", r"\textasciitilde{}") + r"\mbox{}\par" for line in block.text.splitlines()]
-                parts.append("\n".join([rf"\textbf{{{_escape(block.title)}}}\par{{\scriptsize\ttfamily\raggedright\setlength{{\parskip}}{{0pt}}", *lines, "}"]))
+                lines = [
+                    _escape(line).replace(r"\ensuremath{\sim}", r"\textasciitilde{}")
+                    + r"\mbox{}\par"
+                    for line in block.text.splitlines()
+                ]
+                parts.append(
+                    "\n".join(
+                        [
+                            rf"\textbf{{{_escape(block.title)}}}\par{{\scriptsize\ttfamily\raggedright\setlength{{\parskip}}{{0pt}}",
+                            *lines,
+                            "}",
+                        ]
+                    )
+                )
     body = "\n\n".join(parts)
-    cjk = "% CJK text: compile with xelatex.\n\\usepackage{xeCJK}\n" if re.search("[\u2e80-\ud7af\uf900-\uffef]", body) else ""
+    cjk = (
+        "% CJK text: compile with xelatex.\n\\usepackage{xeCJK}\n"
+        if re.search("[\u2e80-\ud7af\uf900-\uffef]", body)
+        else ""
+    )
     return Output(f"{_PREAMBLE}{cjk}\\begin{{document}}\n{body}\n\\end{{document}}\n", figures)

@@ -25,10 +25,20 @@ def write(document: Document, stem: str) -> Output:
             case Heading():
                 parts.append(f"## {_escape(block.text)}")
             case Paragraph():
-                parts.append({"key": "> ", "warning": "> **Warning.** ", "note": "*Note.* "}.get(block.tone, "") + _escape(block.text))
+                parts.append(
+                    {"key": "> ", "warning": "> **Warning.** ", "note": "*Note.* "}.get(
+                        block.tone, ""
+                    )
+                    + _escape(block.text)
+                )
             case Table():
-                rule = "|" + "|".join("--:" if numeric else ":--" for numeric in block.numeric) + "|"
-                parts += [f"**{label}.** *{_escape(block.title)}*", "\n".join([_row(block.headers), rule, *map(_row, block.texts)])]
+                rule = (
+                    "|" + "|".join("--:" if numeric else ":--" for numeric in block.numeric) + "|"
+                )
+                parts += [
+                    f"**{label}.** *{_escape(block.title)}*",
+                    "\n".join([_row(block.headers), rule, *map(_row, block.texts)]),
+                ]
                 parts += [_escape(block.note)] * bool(block.note)
             case Figure():
                 name = figure_file(stem, label, "png")
@@ -36,5 +46,8 @@ def write(document: Document, stem: str) -> Output:
                 parts += [f"![{label}]({name})", f"**{label}.** {_escape(block.caption)}"]
             case Code():
                 fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
-                parts += [f"**{_escape(block.title)}**", f"{fence}r\n{block.text.rstrip()}\n{fence}"]
+                parts += [
+                    f"**{_escape(block.title)}**",
+                    f"{fence}r\n{block.text.rstrip()}\n{fence}",
+                ]
     return Output("\n\n".join(parts) + "\n", figures)

@@ -54,9 +54,15 @@ def _paragraph(word: Any, lead: str, text: str, size: float = 11, italic: bool =
 
 def _blank(title: str) -> Any:
     word: Any = docx.Document()
-    word.core_properties.title, word.core_properties.author, word.core_properties.comments = title[:255], "", ""
+    word.core_properties.title, word.core_properties.author, word.core_properties.comments = (
+        title[:255],
+        "",
+        "",
+    )
     section = word.sections[0]
-    section.left_margin = section.right_margin = section.top_margin = section.bottom_margin = Inches(1)
+    section.left_margin = section.right_margin = section.top_margin = section.bottom_margin = (
+        Inches(1)
+    )
     word.styles["Normal"].font.name = "Times New Roman"
     word.styles["Normal"].paragraph_format.space_after = Pt(7)
     for name, size in (("Title", 18), ("Heading 1", 13)):
@@ -73,7 +79,9 @@ def write(document: Document, stem: str) -> Output:
                 word.add_heading(printable(block.text), 1)
             case Paragraph():
                 lead = {"warning": "Warning. ", "note": "Note. "}.get(block.tone, "")
-                shape = _paragraph(word, lead, block.text, 9.5 if block.tone == "note" else 11).paragraph_format
+                shape = _paragraph(
+                    word, lead, block.text, 9.5 if block.tone == "note" else 11
+                ).paragraph_format
                 if block.tone == "reference":
                     shape.left_indent, shape.first_line_indent = Inches(0.5), Inches(-0.5)
             case Table():
@@ -87,7 +95,9 @@ def write(document: Document, stem: str) -> Output:
                 _paragraph(word, f"{label}. ", block.caption, 10)
             case Code():
                 _paragraph(word, printable(block.title), "").paragraph_format.keep_with_next = True
-                run = word.add_paragraph().add_run("\n".join(map(printable, block.text.splitlines())))
+                run = word.add_paragraph().add_run(
+                    "\n".join(map(printable, block.text.splitlines()))
+                )
                 run.font.name, run.font.size = "Courier New", Pt(7.5)
     buffer = io.BytesIO()
     word.save(buffer)

@@ -1,0 +1,101 @@
+"""The command line: output streams and exit codes."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+import pysemwrap as sw
+from pysemwrap.cli import main
+from tests.helpers import HS, HS_CHISQ, run_python
+
+STUDY = [
+    str(sw.datasets.study_file("holzinger").with_suffix(".csv")),
+    "--model",
+    HS,
+    "--group",
+    "school",
+]
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    def call(*arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["pysemwrap", *map(str, arguments)])
+        with pytest.raises(SystemExit) as caught:
+            main()
+        return caught.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_ladder_as_json(command, engine):
+    code, out, err = command("ladder", *STUDY, "--engine", engine, "--json")
+    found = json.loads(out)
+    assert (code, err, found["level"], found["engine"]) == (0, "", "metric", engine)
+    assert [row["chisq"] for row in found["table"]] == HS_CHISQ
+
+
+def test_a_model_file_and_lists(command, tmp_path):
+    (tmp_path / "model.txt").write_text(HS, encoding="utf-16")
+    code, out, _ = command(
+        "ladder",
+        STUDY[0],
+        "--model",
+        "model.txt",
+        "--group",
+        "school",
+        "--free",
+        "x3 ~ 1, x7 ~ 1",
+        "--na-values",
+        "-9",
+    )
+    assert code == 0 and "Partial strict invariance holds" in out
+
+
+def test_the_cesd_example_prints_table_2(command):
+    code, out, _ = command("example", "cesd")
+    assert code == 0 and all(
+        value in out
+        for value in ["25.07", "25.52", "46.11", "30.16", "48.78", "31.18", "31.68", "31.76"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["ladder", "absent.csv", "--model", HS, "--group", "g"], 2, "no data file"),
+        (["ladder", STUDY[0], "--group", "school"], 2, "--model"),
+        (["ladder", *STUDY, "--rule", "chen"], 2, "chen2007"),
+        (["analyze", *STUDY, "-o", "absent/report.html"], 2, "folder that exists"),
+        (["syntax", *STUDY, "--data-file", STUDY[0]], 2, "would destroy it"),
+        (["example", "cesb"], 2, "Did you mean 'cesd'"),
+        (["power", "--model", HS, "--n", "100", "--shift", "x1 ~ 1"], 2, "a colon and a number"),
+        (["ladder", STUDY[0], "--model", "f =~ x1 + x2", "--group", "school"], 1, ""),
+        (["crosscheck", STUDY[0], "--model", "f =~ x1 + x2", "--group", "school"], 1, ""),
+        (["crosscheck", *STUDY], 0, ""),
+        (["doctor", "--engine", "lavaan"], 0, ""),
+    ],
+)
+def test_exit_codes(command, arguments, code, message):
+    found, _, err = command(*arguments)
+    assert found == code and message in err and "Traceback" not in err
+
+
+def test_help_does_not_load_the_library():
+    done = run_python("-X", "importtime", "-m", "pysemwrap", "--help")
+    assert "install-r" in done.stdout and "numpy" not in done.stderr
+
+
+def test_progress_shows_on_a_terminal_and_not_in_a_pipe():
+    code = "import time\nfrom pysemwrap.io.progress import progress\nwith progress('Working', 2) as advance:\n    advance(1)\n    time.sleep(1)"
+    assert run_python("-c", code).stderr == ""
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [sys.executable, "-c", code], stderr=theirs, check=True, env=os.environ | {"TERM": "xterm"}
+    )
+    assert b"Working" in os.read(ours, 10_000)
