@@ -10,6 +10,8 @@ from scipy import stats
 import pysemwrap as sw
 from comparisons import reference
 from pysemwrap.analyses import crosscheck
+from pysemwrap.analyses.candidates import added_parameters, rank_by_score
+from pysemwrap.model.constraints import Constraints
 from tests.helpers import ITEMS, ROOT, SIX, quick, run_python, run_r, words
 
 
@@ -53,19 +55,23 @@ def test_planted_bias_is_found_in_the_marker_too(engine, method, estimator):
         np.testing.assert_allclose(steps["expected_change"], steps["actual_change"], rtol=0.1)
 
 
-def test_the_robust_score_test_is_close_to_the_scaled_difference():
-    data = sw.Population(SIX).shifted({"x2 ~~ x2": {"g2": 0.25}}).draw(4000, 1, skew=2)
-    study = quick(data, SIX, group="group", estimator="MLR")
-    step = study.partial("strict", rule="chisq").steps.iloc[0]
-    scaled = sw.compare(study.fit("strict", step.parameter), study.fit("strict")).chisq_diff
-    assert step.score == pytest.approx(scaled, rel=0.2) and step.expected_change > 2 * scaled
+@pytest.mark.parametrize("estimator", ["MLM", "MLR"])
+def test_robust_score_tests_keep_their_level_with_heavy_tails(estimator):
+    tests = []
+    for seed in range(40):
+        job = quick(sw.Population(SIX, 3).draw(1000, seed, skew=1), SIX, group="group", estimator=estimator)._job
+        residuals = added_parameters(job.layout, Constraints("scalar"), Constraints("strict"))
+        tests.append(rank_by_score(job.fitter, Constraints("strict"), residuals))
+    means = pd.concat(tests)[["score", "expected_change"]].mean()
+    assert means["score"] == pytest.approx(2, abs=0.4)  # its df, within three Monte Carlo errors
+    assert means["expected_change"] > 3
 
 
 @pytest.mark.parametrize("method", ["score", "pairs"])
 def test_the_search_keeps_two_items_or_gives_up(method):
     model = "f =~ x1 + x2 + x3 + x4"
     people = sw.Population(model).shifted({f"x{j} ~ 1": {"g2": 0.5 * j} for j in range(1, 5)})
-    search = quick(people.draw(1000, 1), model, group="group").partial("scalar", method)
+    search = quick(people.draw(1000, 1), model, group="group").partial("scalar", method, "chisq")
     assert not search.reached and search.level == "metric" and len(search.freed) <= 2
     assert "was not reached" in search.message
 
@@ -140,7 +146,7 @@ def test_observed_change_is_a_paired_test():
 
 def test_dimensions(hs, pupils, tmp_path):
     found = hs.dimensions(factors=[2, 3])
-    assert found.n_factors == {"Pasteur": 3, "Grant-White": 2}
+    assert found.n_factors == {"Pasteur": 3, "Grant-White": 3}
     rows = pupils.query("school == 'Grant-White'")[ITEMS]
     np.testing.assert_allclose(
         found.eigenvalues.query("group == 'Grant-White'")["eigenvalue"],

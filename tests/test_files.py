@@ -65,7 +65,7 @@ def test_na_is_a_label_among_words_and_a_gap_among_numbers(pupils, tmp_path):
     ("content", "message"),
     [
         ("", "holds no table"),
-        ("a,b\n1,2\n1,2,3,4\n", "not a regular table"),
+        ("a,b,c\n1,2,3\n1,2,3,4\n", "not a regular table"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8\n1,2,3\n", "not a regular table"),
         ('school,x1,x2,x3\na,"1,234",2,3\nb,1,2,3', "'1,234'"),
     ],

@@ -23,7 +23,7 @@ def exact_study(engine):
     for label, first, bias, centre, variance in (("g1", 0.7, 0, 0, 1), ("g2", 0.5, 0.4, 0.5, 1.3)):
         loadings = np.array([first] + [0.7] * 5)
         cov[label] = pd.DataFrame(
-            variance * np.outer(loadings, loadings) + 0.51 * np.eye(6), columns=items
+            variance * np.outer(loadings, loadings) + 0.6 * np.eye(6), columns=items
         )
         mean[label] = pd.Series(loadings * centre + np.eye(6)[0] * bias, items)
     return sw.Study(
@@ -37,7 +37,7 @@ def exact_study(engine):
 def test_linear_effect_sizes_in_closed_form(engine):
     study = exact_study(engine)
     found = study.effect_sizes(study.fit("scalar", FREE))
-    sd, shift = np.sqrt((1 + 0.25 * 1.3 + 0.51) / 2), 0.4 - 0.2 * 0.5
+    sd, shift = np.sqrt((0.49 + 0.25 * 1.3) / 2 + 0.6), 0.4 - 0.2 * 0.5
     focal, reference = shift**2 + 0.04 * 1.3, 0.4**2 + 0.04
     assert found.to_frame()["dmacs"].tolist() == pytest.approx(
         [focal**0.5 / sd] + [0] * 5, abs=1e-4
@@ -96,7 +96,7 @@ def test_selection_against_simulated_people():
     rng, n = np.random.default_rng(0), 1_000_000
     factor = np.array([rng.normal(0, 1, n), rng.normal(0.5, 1.3**0.5, n)])
     for model, slopes, shifts in (("fitted", [[4.2], [4.0]], [[0], [0.4]]), ("strict", 4.1, 0.2)):
-        score = factor * slopes + shifts + rng.normal(0, (6 * 0.51) ** 0.5, (2, n))
+        score = factor * slopes + shifts + rng.normal(0, (6 * 0.6) ** 0.5, (2, n))
         chosen, top = score > np.quantile(score, 0.8), factor > np.quantile(factor, 0.8)
         rates = [
             chosen.mean(1),

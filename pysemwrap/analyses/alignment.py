@@ -9,13 +9,20 @@ from pysemwrap.display.blocks import Block, Figure, Paragraph, paragraphs, table
 from pysemwrap.display.numbers import percent, plain
 from pysemwrap.display.result import Result
 from pysemwrap.errors import FitError, OptionError, listing
+from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.fitter import CONFIGURAL
 from pysemwrap.fitting.job import Job
-from pysemwrap.fitting.parallel import one_blas_thread
 from pysemwrap.model.parser import Parameter
-from pysemwrap.stats.alignment import Problem, align, covariances, deviating, r_squared
+from pysemwrap.stats.alignment import (
+    Problem,
+    align,
+    covariances,
+    deviating,
+    in_reference_units,
+    r_squared,
+)
 from pysemwrap.stats.delta import Z_95
 from pysemwrap.stats.rules import RULES
 
@@ -143,15 +150,12 @@ def _align_factor(
     best = align(problem, starts, np.random.default_rng(seed))
     if best.degenerate:
         raise FitError(
-            f"The alignment of {factor!r} is degenerate: factor variances run to an extreme from every start. "
-            "Choose a reference group with clear loadings, or leave out groups where the factor is weak."
+            f"The alignment of {factor!r} is degenerate: a factor mean or variance runs to an extreme from every start. "
+            "Leave out the groups where the factor is weak."
         )
     of_theta, of_values = covariances(problem, best.theta, cov)
-    mean, variance, aligned = (
-        best.theta[:, 0],
-        np.exp(2 * best.theta[:, 1]),
-        problem.aligned(best.theta) * sign,
-    )
+    theta = in_reference_units(best.theta)
+    mean, variance, aligned = theta[:, 0], np.exp(2 * theta[:, 1]), problem.aligned(theta) * sign
     se, labels = np.sqrt(of_theta[0].diagonal()), job.context.groups
     gap_se = np.sqrt(np.maximum(se[:, None] ** 2 + se**2 - 2 * of_theta[0], 1e-300))
     groups = pd.DataFrame(
@@ -207,6 +211,7 @@ def can_align(job: Job) -> bool:
     )
 
 
+@one_blas_thread
 def alignment(
     job: Job, weighted: bool = True, eps: float = 0.01, starts: int = 10, seed: int = 0
 ) -> Alignment:
@@ -224,10 +229,9 @@ def alignment(
         raise FitError(f"alignment() needs positive factor variances. {fit.warnings[0]}")
     sizes = job.sample.sizes if weighted else np.ones(len(job.sample.sizes))
     weights = np.sqrt(np.outer(sizes, sizes)) * (1 - np.eye(len(sizes)))
-    with one_blas_thread():
-        found = [
-            _align_factor(job, fit, factor, weights, eps, starts, seed) for factor in spec.factors
-        ]
+    found = [
+        _align_factor(job, fit, factor, weights, eps, starts, seed) for factor in spec.factors
+    ]
     groups, parameters, summary = (
         pd.concat([entry[part] for entry in found], ignore_index=True) for part in range(3)
     )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.model.constraints import ADDED_ROLE, Constraints, ties_of
 from pysemwrap.model.layout import Layout
@@ -55,6 +56,7 @@ def keeps_two(layout: Layout, constraints: Constraints, parameter: Parameter) ->
     )
 
 
+@one_blas_thread
 def rank_by_score(
     fitter: Fitter, constraints: Constraints, parameters: list[Parameter]
 ) -> pd.DataFrame:

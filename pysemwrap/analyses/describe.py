@@ -8,6 +8,7 @@ import pandas as pd
 from pysemwrap.analyses.composites import keyed
 from pysemwrap.display.blocks import Block, table_of
 from pysemwrap.display.result import Result
+from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.job import Job
@@ -175,6 +176,7 @@ def reliability(job: Job, fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["group", "factor", "omega"])
 
 
+@one_blas_thread
 def describe(job: Job, configural: Fit) -> Description:
     sample = job.sample
     found = [

@@ -11,6 +11,7 @@ from pysemwrap.display.blocks import Block, Figure, Paragraph, Table, paragraphs
 from pysemwrap.display.numbers import plain
 from pysemwrap.display.result import Result
 from pysemwrap.errors import listing
+from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.fit import FIT_COLUMNS
 from pysemwrap.fitting.fitter import CONFIGURAL, Fitter
@@ -175,6 +176,7 @@ def _examine(
     )
 
 
+@one_blas_thread
 def dimensions(job: Job, counts: Sequence[int], seed: int) -> Dimensions:
     expected, cells = len(job.spec.scales), job.context.cells
     workers = replace(job.fitter.workers, executor=None)

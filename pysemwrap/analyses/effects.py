@@ -10,8 +10,8 @@ from pysemwrap.analyses.resampling import (
     bootstrapped,
     generator,
     is_complete,
+    refitter,
     require_rows,
-    unscaled,
 )
 from pysemwrap.arrays import Array
 from pysemwrap.display.blocks import Block, Paragraph, paragraphs, table_of
@@ -165,7 +165,7 @@ def _replicate(
     fitter, constraints, signs, seed = shared
     sample = bootstrapped(fitter.sample, generator(seed, replicate))
     try:
-        again = unscaled(fitter, sample)
+        again = refitter(fitter, sample, fitter.solve(constraints).values)
         return (
             _sizes(again, constraints, signs)
             if is_complete(sample) and not again.solve(constraints).failure

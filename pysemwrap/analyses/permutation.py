@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pysemwrap.analyses.candidates import added_parameters
-from pysemwrap.analyses.resampling import Relabeller, generator, is_complete, require_rows, unscaled
+from pysemwrap.analyses.resampling import Relabeller, generator, is_complete, refitter, require_rows
+from pysemwrap.arrays import Array
 from pysemwrap.display.blocks import Block, Figure, Paragraph, paragraphs, table_of
 from pysemwrap.display.numbers import p_phrase, plain
 from pysemwrap.display.result import Result
@@ -123,8 +124,9 @@ class _Test:
     models: list[Constraints]  # the looser one, if any, then the one tested
     parameters: list[Parameter]
     seed: int
+    start: Array
 
-    def statistics(self, fitter: Fitter) -> tuple[dict[str, float], np.ndarray] | None:
+    def statistics(self, fitter: Fitter) -> tuple[dict[str, float], Array] | None:
         solutions = [fitter.solve(model) for model in self.models]
         if any(solution.failure for solution in solutions):
             return None
@@ -149,13 +151,13 @@ class _Test:
 def _replicate(test: _Test, replicate: int) -> dict[str, float] | None:
     sample = test.relabeller.draw(generator(test.seed, replicate))
     try:
-        found = test.statistics(unscaled(test.fitter, sample)) if is_complete(sample) else None
+        found = test.statistics(refitter(test.fitter, sample, test.start)) if is_complete(sample) else None
     except (FitError, np.linalg.LinAlgError):
         return None
     return found[0] if found else None
 
 
-def _share_as_extreme(null: np.ndarray, observed: float) -> float:
+def _share_as_extreme(null: Array, observed: float) -> float:
     """The observed labelling counts as one of the relabellings, so p is never 0."""
     return float((1 + (null >= observed - 1e-9).sum()) / (1 + len(null)))
 
@@ -169,7 +171,13 @@ def permutation(job: Job, models: list[Constraints], n: int, seed: int) -> Permu
     for model in models:
         job.fit(model).require_success("A permutation test")
     parameters = added_parameters(job.layout, *models) if len(models) > 1 else []
-    test = _Test(job.fitter, Relabeller(job.sample), models, parameters, seed)
+    relabeller = Relabeller(job.sample)
+    # Every relabelled group is a sample of all rows together, so their solution is the best start.
+    pooled = job.sample.with_groups([relabeller.pooled])
+    own = job.fitter.solve().values[:1]
+    solution = refitter(job.fitter, pooled, own).solve()
+    start = np.tile(own if solution.failure else solution.values, (len(job.sample.groups), 1))
+    test = _Test(job.fitter, relabeller, models, parameters, seed, start)
     found = test.statistics(job.fitter)
     assert found is not None
     observed, scores = found

@@ -19,9 +19,10 @@ def generator(seed: int, replicate: int) -> np.random.Generator:
     return np.random.default_rng([seed, replicate])
 
 
-def unscaled(fitter: Fitter, sample: Sample) -> Fitter:
-    """The same estimates on another sample. Resampling needs no robust correction."""
-    return Fitter(fitter.plan, sample, replace(fitter.method, scaled=False), fitter.engine)
+def refitter(fitter: Fitter, sample: Sample, start: Array) -> Fitter:
+    """For a resample: no robust correction, and no more precision than Monte Carlo error can show."""
+    method = replace(fitter.method, scaled=False, tolerance=1e-4)
+    return Fitter(fitter.plan, sample, method, fitter.engine, start=start)
 
 
 def is_complete(sample: Sample) -> bool:
@@ -67,7 +68,7 @@ class Relabeller:
         weights = (
             np.concatenate([g.row_weights for g in sample.groups]) if sample.weighted else None
         )
-        self.pooled = Group("", len(rows), rows, weights)
+        self.pooled = make_group("", rows, weights)
         owner = np.repeat(np.arange(len(sample.groups)), sample.sizes)
         self.unit = (
             np.unique(np.concatenate(sample.cluster_ids), return_inverse=True)[1]

@@ -9,6 +9,7 @@ import pandas as pd
 from pysemwrap.display.blocks import Block, Paragraph, table_of
 from pysemwrap.display.result import Result
 from pysemwrap.errors import OptionError
+from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.estimates import Estimates
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.model.units import identify
@@ -79,6 +80,7 @@ class _Untestable(Exception):
     pass
 
 
+@one_blas_thread
 def compare(loose: Fit, tight: Fit) -> Comparison:
     """Test whether the added constraints of `tight` worsen the fit of `loose`.
 

@@ -11,6 +11,7 @@ from pysemwrap.display.blocks import Block, Figure, Table, paragraphs, table_of
 from pysemwrap.display.numbers import plain
 from pysemwrap.display.result import Result
 from pysemwrap.errors import FitError, listing
+from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.drawings import fit_figures
 from pysemwrap.fitting.estimates import Estimates
@@ -152,6 +153,7 @@ class Fit(Result):
         return fit_figures(self._estimates, self.context, self.parameters) if self.converged else []
 
 
+@one_blas_thread
 def make_fit(fitter: Fitter, constraints: Constraints, context: Context) -> Fit:
     solution = fitter.solve(constraints)
     layout, ties = fitter.plan.layout, solution.table.ties

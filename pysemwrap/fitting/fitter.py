@@ -9,6 +9,7 @@ import numpy as np
 
 from pysemwrap.arrays import Array, diagonal
 from pysemwrap.engines.base import Discrepancy, Engine, Unrestricted
+from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.parallel import Workers, run_tasks
 from pysemwrap.fitting.plan import Plan
 from pysemwrap.fitting.solution import Solution, failed, is_admissible, join, likely_cause
@@ -97,6 +98,7 @@ class Fitter:
             self._solutions[key] = self._solve(constraints)
         return self._solutions[key]
 
+    @one_blas_thread
     def solve_all(self, wanted: Sequence[Constraints | None], label: str) -> list[Solution]:
         """Each model starts from the configural solution, so the order they finish in cannot matter."""
         began = time.perf_counter()
@@ -112,6 +114,7 @@ class Fitter:
             self._points[solution] = self._point_at(solution.table, solution.values)
         return self._points[solution]
 
+    @one_blas_thread
     def covariance(self, table: Table, values: Array) -> Array:
         if table.ties.held or not self.by_group:
             return self.session.covariance(table, values)
@@ -126,6 +129,7 @@ class Fitter:
     def _point_at(self, table: Table, values: Array) -> Point:
         return self.discrepancy.at(At(table.layout, values, implied_moments(table.layout, values)))
 
+    @one_blas_thread
     def _solve(self, constraints: Constraints | None) -> Solution:
         plan = self.plan.null if constraints is None else self.plan
         table = plan.table(self.n_groups, constraints or CONFIGURAL)

@@ -7,13 +7,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, as_completed
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
 from pysemwrap.engines.base import Engine
 from pysemwrap.errors import OptionError, whole_number
+from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.io.progress import progress
 
 Item = TypeVar("Item")
@@ -50,17 +50,6 @@ def _cores() -> int:
     return int(cpu_count())
 
 
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    return _blas().limit(limits=1, user_api="blas")
-
-
 def run_tasks(
     function: Callable[[Any, Item], Output],
     shared: object,
@@ -71,7 +60,7 @@ def run_tasks(
     seconds_each: float = 0.0,
 ) -> list[Output]:
     """`function(shared, item)` for each item, in order. Results never depend on who ran them."""
-    with progress(label, len(items)) as advance, one_blas_thread():
+    with progress(label, len(items)) as advance, one_blas_thread:
         if workers.executor is not None:
             return _on_executor(workers.executor, function, shared, items, advance)
         return _Crew(function, shared, items, engine, advance).run(workers, seconds_each)
@@ -79,7 +68,7 @@ def run_tasks(
 
 def _run_batch(payload: bytes, items: Sequence[Any]) -> list[Any]:
     function, shared = pickle.loads(payload)
-    with one_blas_thread():
+    with one_blas_thread:
         return [function(shared, item) for item in items]
 
 

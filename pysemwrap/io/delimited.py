@@ -29,10 +29,11 @@ def read_delimited(path: PathLike) -> pd.DataFrame:
                 f"{str(path)!r} holds no table. Separate its columns by commas, semicolons or tabs."
             )
         top = header_row(rows)
-        names = rows[top]
+        names = _names(rows[top], rows[top + 1 :])
         body = text[sum(map(len, lines[: parsed[top][1]])) :].encode()
         del text
         frame = _parse(body, separator, len(names), rows[top + 1 :])
+        _check_row_lengths(body, separator, frame)
     except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
         detail = re.sub(
             r"line (\d+)", r"line \1 below the header", str(error).split("C error:")[-1].strip()
@@ -43,6 +44,23 @@ def read_delimited(path: PathLike) -> pd.DataFrame:
         ) from None
     frame.columns = names
     return frame
+
+
+def _names(header: list[str], rows: list[list[str]]) -> list[str]:
+    """R writes no name above its row names, and some programs end each row with a separator."""
+    filled = [row for row in rows if len(row) > 1]
+    if not filled or any(len(row) != len(header) + 1 for row in filled):
+        return header
+    return ["", *header] if any(row[-1].strip() for row in filled) else [*header, ""]
+
+
+def _check_row_lengths(body: bytes, separator: str, frame: pd.DataFrame) -> None:
+    """pandas pads a short row, which would put its answers under the wrong items unnoticed."""
+    width = frame.shape[1]
+    if frame[width - 1].isna().any() and body.count(separator.encode()) != (width - 1) * len(frame):
+        rows = csv.reader(io.StringIO(body.decode(), newline=""), delimiter=separator, skipinitialspace=True)
+        for row in (row for row in rows if 1 < len(row) < width and any(map(NUMBER.fullmatch, row))):
+            raise csv.Error(f"expected {width} fields in line {rows.line_num}, saw {len(row)}")
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[bool, int]:

@@ -1,7 +1,9 @@
 """The alignment of Asparouhov and Muthén (2014), for one factor.
 
 From configural loadings L0 and intercepts n0 of a standardised factor, a group with mean a and
-SD s has L = L0 / s and n = n0 - a L. The first group is fixed at a = 0 and s = 1.
+SD s has L = L0 / s and n = n0 - a L. The loss is minimised with a = 0 in the first group and
+the product of all s at 1. Fixing one s instead would let the others grow until their loadings all
+vanish. The result is then rescaled so that the first group's s is 1.
 """
 
 from dataclasses import dataclass
@@ -41,9 +43,10 @@ class Problem:
         return float(terms.sum() / 2), (terms / smooth * gaps).sum(1) / 2
 
     def objective(self, free: Array, eps: float) -> tuple[float, Array]:
-        theta = _with_reference(free)
+        theta = _constrained(free)
         value, by_parameter = self.loss(theta, eps)
-        return value, (by_parameter[:, None, :] @ self.slopes(theta))[1:].ravel()
+        by_theta = (by_parameter[:, None, :] @ self.slopes(theta))[:, 0]
+        return value, (by_theta[1:] - [0, by_theta[0, 1]]).ravel()
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,13 @@ class Optimum:
     degenerate: bool
 
 
-def _with_reference(free: Array) -> Array:
-    return np.vstack([np.zeros(2), free.reshape(-1, 2)])
+def _constrained(free: Array) -> Array:
+    others = free.reshape(-1, 2)
+    return np.vstack([[0, -others[:, 1].sum()], others])
+
+
+def in_reference_units(theta: Array) -> Array:
+    return np.column_stack([theta[:, 0] * np.exp(-theta[0, 1]), theta[:, 1] - theta[0, 1]])
 
 
 def _matched_start(problem: Problem) -> Array:
@@ -68,7 +76,8 @@ def _matched_start(problem: Problem) -> Array:
         mean = np.nan_to_num(
             np.median((problem.intercepts - problem.intercepts[0]) / loadings, axis=1)
         )
-    return np.column_stack([mean, log_sd])[1:].ravel()
+    centre = log_sd.mean()
+    return np.column_stack([mean * np.exp(-centre), log_sd - centre])[1:].ravel()
 
 
 def align(problem: Problem, starts: int, rng: np.random.Generator) -> Optimum:
@@ -91,13 +100,9 @@ def align(problem: Problem, starts: int, rng: np.random.Generator) -> Optimum:
                 bounds=bounds,
                 options={"ftol": 1e-13, "gtol": 1e-7, "maxiter": 1000},
             ).x
-        # The loss also falls if all other groups' loadings shrink to nothing, which means nothing.
-        theta = _with_reference(free)
-        runaway = (
-            np.abs(theta[:, 1]).max() > 1.9
-            or np.abs(theta[:, 0]).max() > 9.9
-            or np.median(theta[1:, 1]) > np.log(3)
-        )
+        # The loss can also fall without end as one group's loadings shrink to nothing.
+        theta = _constrained(free)
+        runaway = np.abs(theta[:, 1]).max() > 1.9 or np.abs(theta[:, 0]).max() > 9.9
         found.append((bool(runaway), problem.objective(free, problem.eps)[0], theta))
     degenerate, loss, theta = min(found, key=lambda entry: entry[:2])
     return Optimum(
@@ -106,7 +111,7 @@ def align(problem: Problem, starts: int, rng: np.random.Generator) -> Optimum:
 
 
 def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Array]:
-    """Covariances across groups of theta [2, group, group] and of the aligned parameters [parameter, group, group].
+    """Covariances across groups, in the first group's units, of theta [2, group, group] and of the aligned parameters [parameter, group, group].
 
     `cov` is that of each group's configural loadings and intercepts. The optimum's dependence on
     them follows from the implicit function theorem.
@@ -143,11 +148,10 @@ def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Arra
     hessian[each, 1, each, 0] += cross
     hessian[each, 1, each, 1] -= (by_log_sd * problem.loadings).sum(1)
 
-    free = 2 * n_groups - 2
-    moves = np.zeros((n_groups, 2, n_groups, size))
-    moves[1:] = -(
-        np.linalg.pinv(hessian[1:, :, 1:].reshape(free, free)) @ mixed[1:].reshape(free, -1)
-    ).reshape(-1, 2, n_groups, size)
+    allowed = np.array([_constrained(unit).ravel() for unit in np.eye(2 * n_groups - 2)]).T
+    inverse = allowed @ np.linalg.pinv(allowed.T @ hessian.reshape(len(allowed), -1) @ allowed) @ allowed.T
+    moves = -(inverse @ mixed.reshape(len(allowed), -1)).reshape(n_groups, 2, n_groups, size)
+    unit, unit_moves = np.exp(theta[0, 1]), moves[0, 1]
 
     def covariance(slope: Array) -> Array:
         return (slope.transpose(1, 0, 2) @ cov).transpose(1, 0, 2).reshape(
@@ -158,8 +162,11 @@ def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Arra
     for j in range(size):
         slope = np.einsum("ga,gahk->ghk", by_theta[:, j], moves)
         slope[each, each] += by_input[:, j]
+        if j < p:
+            slope = unit * (slope + values[:, j, None, None] * unit_moves)
         of_values.append(covariance(slope))
-    return np.array([covariance(moves[:, 0]), covariance(moves[:, 1])]), np.array(of_values)
+    of_mean = (moves[:, 0] - theta[:, 0, None, None] * unit_moves) / unit
+    return np.array([covariance(of_mean), covariance(moves[:, 1] - unit_moves)]), np.array(of_values)
 
 
 def deviating(values: Array, cov: Array, shares: Array) -> tuple[Array, float]:

@@ -85,7 +85,7 @@ class SemopySession:
         try:
             with np.errstate(all="ignore"):
                 values, point, converged = minimise(
-                    table, start, partial(self._point, table.layout), self.sample.sizes.sum()
+                    table, start, partial(self._point, table.layout), self.sample.sizes.sum(), self.method.tolerance
                 )
                 traces = self._traces(table, point) if converged and self.method.scaled else ()
         except np.linalg.LinAlgError:

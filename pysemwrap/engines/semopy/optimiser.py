@@ -16,16 +16,15 @@ from pysemwrap.stats.blocks import Inverse
 from pysemwrap.stats.discrepancy import Point
 
 _MAX_ITERATIONS = 400
-_TOLERANCE = 1e-10  # the chi-square still to be gained, by the quadratic model
-_NEAR = 0.5  # below this gain the information hardly changes, and is kept
+_NEAR = 2.0  # below this gain the information hardly changes, and is kept
 
-_Secants = deque[tuple[Array, Array]]
+_Secants = deque[tuple[Array, Array, float]]  # a step, the gradient's change, and their product
 
 
 def minimise(
-    table: Table, start: Array, evaluate: Callable[[Array], Point], n: float
+    table: Table, start: Array, evaluate: Callable[[Array], Point], n: float, tolerance: float
 ) -> tuple[Array, Point, bool]:
-    """Raises LinAlgError if the start itself is impossible."""
+    """Stops when less than `tolerance` of chi-square is to be gained. An impossible start raises LinAlgError."""
     theta = table.gather(start)
     point = evaluate(table.spread(theta))
     gradient = table.total(point.gradient())
@@ -37,7 +36,7 @@ def minimise(
             inverse = Inverse(table, point.information(), ridge)
         step = -_direction(inverse, gradient, secants)
         gain = -float(gradient @ step)
-        if abs(gain) < _TOLERANCE and ridge < 1e-6:
+        if abs(gain) < tolerance and ridge < 1e-6:
             return table.spread(theta), point, True
         found = (
             _search(table, theta, step, point.chisq.sum() + noise, gain, evaluate)
@@ -63,8 +62,8 @@ def minimise(
         gradient = gradient + change
         if length < 1 or gain > 0.02 * n:
             secants.clear()
-        elif step @ change > 1e-3 * gain:
-            secants.append((step, change))
+        elif (product := float(step @ change)) > 1e-3 * gain:
+            secants.append((step, change, product))
         if np.abs(theta).max(initial=0) > 1e5:
             break  # items are standardised, so the estimates are running away
     return table.spread(theta), point, False
@@ -72,12 +71,12 @@ def minimise(
 
 def _direction(inverse: Inverse, gradient: Array, secants: _Secants) -> Array:
     shares = []
-    for step, change in reversed(secants):
-        shares.append(step @ gradient / (step @ change))
+    for step, change, product in reversed(secants):
+        shares.append(step.dot(gradient) / product)
         gradient = gradient - shares[-1] * change
     direction = inverse.solve(gradient)
-    for (step, change), share in zip(secants, reversed(shares), strict=True):
-        direction += (share - change @ direction / (step @ change)) * step
+    for (step, change, product), share in zip(secants, reversed(shares), strict=True):
+        direction += (share - change.dot(direction) / product) * step
     return direction
 
 

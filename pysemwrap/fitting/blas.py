@@ -1,0 +1,35 @@
+"""Keep BLAS to one thread while fitting.
+
+The matrices are small, so more threads gain little, and on a busy machine their spinning makes a
+fit ten times slower.
+"""
+
+import threading
+from contextlib import ContextDecorator
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+
+class _OneThread(ContextDecorator):
+    """The limit is the whole process's, so it is lifted only when its last user leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._controller: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._controller = self._controller or ThreadpoolController()
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *details: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneThread()
