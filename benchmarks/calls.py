@@ -1,4 +1,6 @@
-"""Every public call and every command, on both engines, small and with ten times the rows and groups."""
+"""Every public call and every command, on both engines, small and with ten times the rows and
+groups.
+"""
 
 import json
 import sys
@@ -84,7 +86,8 @@ def _commands(folder, size, seed):
     model, data = generate(*SIZES[size], seed)
     data.to_csv(folder / "data.csv", index=False)
     (folder / "study.toml").write_text(
-        f'data = "data.csv"\ngroup = "group"\nestimator = "ML"\nmodel = """{model}"""\noutput = "run.html"'
+        f'data = "data.csv"\ngroup = "group"\nestimator = "ML"\nmodel = """{model}"""\noutput ='
+        ' "run.html"'
     )
     study = [str(folder / "data.csv"), "--model", model, "--group", "group", "--estimator", "ML"]
     either = {
@@ -114,7 +117,8 @@ def _row(name, cells):
 def run(seed, only):
     columns = [(engine, size) for engine in ("lavaan", "semopy") for size in SIZES]
     print(
-        "| Call | lavaan, 2 groups | lavaan, 20 groups | semopy, 2 groups | semopy, 20 groups |\n|---|--:|--:|--:|--:|"
+        "| Call | lavaan, 2 groups | lavaan, 20 groups | semopy, 2 groups | semopy, 20 groups"
+        " |\n|---|--:|--:|--:|--:|"
     )
     for name in (name for name in CALLS if not only or only in name):
         _row(name, [in_fresh_process(__spec__.name, name, *column, seed) for column in columns])
@@ -147,7 +151,8 @@ def run_large(seed, only):
             best_of(lambda read=read: read(path))[0] for read in (sw.read_data, pd.read_csv)
         )
         print(
-            f"\nReading a CSV file of 1,000,000 rows: {ours:.2f} s, against {theirs:.2f} s for pandas.read_csv."
+            f"\nReading a CSV file of 1,000,000 rows: {ours:.2f} s, against {theirs:.2f} s for"
+            " pandas.read_csv."
         )
 
 

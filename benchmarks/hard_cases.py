@@ -103,14 +103,18 @@ def batch(seeds):
                 | {engine: fit.measures["chisq"] for engine, fit in fits.items()}
             )
             lean = "group = 'group', se = 'none', baseline = FALSE, bad.marker.crit = 0"
-            if (
-                "ordered" in options
-            ):  # group.equal means other models there, so the syntax is ours and only the fitting is plain
+            if "ordered" in options:  # group.equal means other models there, so the syntax is ours
                 studies["semopy"].syntax(data_file=Path(folder, f"{seed}.csv"))
-                call = f'lavaan("{fits["semopy"].syntax}", data, ordered = TRUE, parameterization = "theta", meanstructure = TRUE, test = "standard", {lean})'
+                call = (
+                    f'lavaan("{fits["semopy"].syntax}", data, ordered = TRUE, parameterization ='
+                    f' "theta", meanstructure = TRUE, test = "standard", {lean})'
+                )
             else:
                 data.to_csv(Path(folder, f"{seed}.csv"), index=False)
-                call = f'cfa("{model}", data, group.equal = {EQUAL[level]}, missing = "{"ml" if kind == "heavy missingness" else "listwise"}", {lean})'
+                call = (
+                    f'cfa("{model}", data, group.equal = {EQUAL[level]}, missing ='
+                    f' "{"ml" if kind == "heavy missingness" else "listwise"}", {lean})'
+                )
             Path(folder, f"{seed}.R").write_text(call + "\n")
         command = [private_prefix() / "bin" / "Rscript", Path(__file__).with_suffix(".R"), folder]
         output = subprocess.run(

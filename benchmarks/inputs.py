@@ -13,7 +13,10 @@ def model_text(items, factors):
 
 
 def generate(groups, items, factors, n, seed, *, biased=1, missing=0.0, categories=None):
-    """The model and a sample. The population has a residual covariance that the model leaves out."""
+    """The model and a sample.
+
+    The population has a residual covariance that the model leaves out.
+    """
     rng = np.random.default_rng(seed)
     model, per = model_text(items, factors), items // factors
     labels = [f"g{g:03}" for g in range(groups)]

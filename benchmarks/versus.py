@@ -43,9 +43,10 @@ def _self_esteem(folder):
         .replace(0, np.nan)
     )
     data = data[~data["group"].isin(["A1", "A2"])]
-    return "pos =~ Q1 + Q2 + Q4 + Q6 + Q7\nneg =~ Q3 + Q5 + Q8 + Q9 + Q10", data[
-        data.groupby("group")["group"].transform("size") >= 100
-    ]
+    return (
+        "pos =~ Q1 + Q2 + Q4 + Q6 + Q7\nneg =~ Q3 + Q5 + Q8 + Q9 + Q10",
+        data[data.groupby("group")["group"].transform("size") >= 100],
+    )
 
 
 def _pisa(folder):
@@ -130,7 +131,8 @@ def _in_r(rscript, kind, job, model, data):
 
 def run(rscript, folder, seed, only):
     print(
-        "| Job | Plain R | `ceq.simple` | lavaan engine | semopy engine | Floors | Peak MB (R, lavaan, semopy) |\n|---|--:|--:|--:|--:|--:|--:|"
+        "| Job | Plain R | `ceq.simple` | lavaan engine | semopy engine | Floors | Peak MB (R,"
+        " lavaan, semopy) |\n|---|--:|--:|--:|--:|--:|--:|"
     )
     for name, job in (JOBS | (REAL if folder else {})).items():
         if only and only not in name:
@@ -158,7 +160,8 @@ def run(rscript, folder, seed, only):
             )
             peaks.append(peak)
         print(
-            f"| {name} | {plain:.3g} s | {simple} | {' | '.join(cells)} | {job.floors[0]}x, {job.floors[1]}x | {', '.join(f'{p:.0f}' for p in peaks)} |",
+            f"| {name} | {plain:.3g} s | {simple} | {' | '.join(cells)} | {job.floors[0]}x,"
+            f" {job.floors[1]}x | {', '.join(f'{p:.0f}' for p in peaks)} |",
             flush=True,
         )
 

@@ -12,7 +12,7 @@ INTRODUCTION = """\
 `python -m comparisons > docs/papers.md` writes this page, and the tests check it.
 
 - **reproduced**: both engines give the printed value from the printed moments.
-- **derived from printed values**: it follows by arithmetic, or by a rule, from other printed values.
+- **derived from printed values**: arithmetic, or a rule, gives it from other printed values.
 - **apparent misprint**: the printed inputs give the value shown, not the printed one.
 - **needs the raw data**: the papers do not print what it would take.
 
@@ -32,7 +32,8 @@ def main():
             f"{count} {status}" for status, count in Counter(e.status for e in entries).items()
         )
         print(
-            f"\n## {title}\n\n{tally}.\n\n| Where | Paper | lavaan | semopy | Status |\n|---|--:|--:|--:|---|"
+            f"\n## {title}\n\n{tally}.\n\n| Where | Paper | lavaan | semopy | Status"
+            " |\n|---|--:|--:|--:|---|"
         )
         for entry in entries:
             print("| " + " | ".join(vars(entry).values()) + " |")

@@ -39,7 +39,10 @@ def _shown(printed, value):
 
 
 def check(where, printed, values, status=REPRODUCED, slack=0.0, comes_to=None):
-    """`values` has one number per engine, or one for both. A known misprint states what it `comes_to`."""
+    """`values` has one number per engine, or one for both.
+
+    A known misprint states what it `comes_to`.
+    """
     values = values if isinstance(values, list) else [values, values]
     if comes_to is not None:
         known = all(matches(comes_to, v) and not matches(printed, v) for v in values)

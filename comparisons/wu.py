@@ -76,7 +76,9 @@ def _pair(pair, rows, n, chisq):
 
 
 def _sequence():
-    """Their degrees of freedom follow from the model alone, so the CES-D's five items can show them."""
+    """Their degrees of freedom follow from the model alone, so the CES-D's five items can show
+    them.
+    """
     ladders = [
         sw.Study(sw.datasets.CESD_MODEL, sw.datasets.cesd(), engine=engine).ladder(
             equal=["variances", "means"]

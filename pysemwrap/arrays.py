@@ -1,4 +1,4 @@
-"""The array type, and two operations on stacks of matrices."""
+"""The array type, and a few operations that numpy spells at length."""
 
 from typing import Any
 
@@ -15,3 +15,7 @@ def diagonal(matrices: Array) -> Array:
 def correlation(cov: Array) -> Array:
     sd = np.sqrt(diagonal(cov))
     return cov / (sd[..., :, None] * sd[..., None, :])
+
+
+def positions(mask: Array) -> list[int]:
+    return np.flatnonzero(mask).tolist()

@@ -46,5 +46,6 @@ def check_engine(engine: str) -> Check:
     return Check(
         engine,
         abs(chisq - _PUBLISHED_CHISQ) < 0.005,
-        f"version {fit.context.engine_version}, test fit chi-square {chisq:.2f} (published: {_PUBLISHED_CHISQ})",
+        f"version {fit.context.engine_version}, test fit chi-square {chisq:.2f} (published:"
+        f" {_PUBLISHED_CHISQ})",
     )

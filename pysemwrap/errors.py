@@ -42,7 +42,7 @@ class EngineUnavailableError(PysemwrapError):
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Join names as prose: 'a, b and c'."""
     words = [str(name) for name in names]
-    if len(words) > most:
+    if len(words) > most + 1:
         words = [*words[:most], f"{len(words) - most} more"]
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 

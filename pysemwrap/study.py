@@ -31,6 +31,7 @@ from pysemwrap.io.files import PathLike, write_whole
 from pysemwrap.io.readers import read_data
 from pysemwrap.model.columns import find_position
 from pysemwrap.model.constraints import Constraints, make_constraints
+from pysemwrap.model.limits import check_workload
 from pysemwrap.model.method import choose_estimator, choose_missing, make_method
 from pysemwrap.model.moments import Moments, sample_from_moments
 from pysemwrap.model.request import Request
@@ -142,6 +143,14 @@ class Study:
         self._method = make_method(
             used, gaps_by, likelihood, gaps=gaps, design=sample.weighted or sample.clustered
         )
+        layout = self._plan.layout
+        check_workload(
+            len(sample.groups),
+            layout.n_moments,
+            len(layout.slots),
+            ordinal=bool(ordinal),
+            fiml=self._method.missing == "fiml",
+        )
         raised = estimator is not None and used != estimator.strip().upper()
         self._notes = (
             *spec.notes,
@@ -153,8 +162,8 @@ class Study:
     def __repr__(self) -> str:
         spec, sample = self._plan.spec, self._sample
         return (
-            f"<Study: {len(spec.factors)} factors, {len(spec.items)} items, {len(sample.groups)} groups, "
-            f"{sample.sizes.sum():,} rows, {self._method.describe()}>"
+            f"<Study: {len(spec.factors)} factors, {len(spec.items)} items, {len(sample.groups)}"
+            f" groups, {sample.sizes.sum():,} rows, {self._method.describe()}>"
         )
 
     def _job_on(self, name: str) -> Job:
@@ -184,7 +193,10 @@ class Study:
     def ladder(
         self, rule: str | Rule = "cheung2002", free: Names = (), equal: Names = ()
     ) -> Ladder:
-        """Fit every level and judge each step. Entries of `equal` join at the first level that allows them."""
+        """Fit every level and judge each step.
+
+        Entries of `equal` join at the first level that allows them.
+        """
         judge, levels = find_rule(rule), self._rungs(free, equal)
         return climb(self._job, judge, levels)
 
@@ -197,7 +209,9 @@ class Study:
         return reliability(self._job, self._job.own(fit, "reliability()"))
 
     def dimensions(self, factors: int | Iterable[int] | None = None, seed: int = 0) -> Dimensions:
-        """Eigenvalues, parallel analysis, the test of `factors` free factors, and each group's own fit."""
+        """Eigenvalues, parallel analysis, the test of `factors` free factors, and each group's own
+        fit.
+        """
         counts = [whole_number("factors", k, 1, len(self._sample.items)) for k in as_tuple(factors)]
         return dimensions(self._job, counts, _seed(seed))
 
@@ -208,7 +222,10 @@ class Study:
         rule: str | Rule = "cheung2002",
         free: Names = (),
     ) -> PartialSearch:
-        """Free constraints until `level` passes the rule. Those in `free` are free from the start."""
+        """Free constraints until `level` passes the rule.
+
+        Those in `free` are free from the start.
+        """
         arguments = (
             up_to(self._rungs(free), level),
             choice("method", method, METHODS),
@@ -224,7 +241,9 @@ class Study:
         return pairwise(self._job, judge, levels)
 
     def latent_differences(self, fit: Fit, rule: str | Rule = "cheung2002") -> LatentDifferences:
-        """Compare the factors as far as `fit` identifies it; `rule` judges whether that is defensible."""
+        """Compare the factors as far as `fit` identifies it; `rule` judges whether that is
+        defensible.
+        """
         return latent_differences(
             self._job, self._job.own(fit, "latent_differences()"), find_rule(rule)
         )
@@ -272,7 +291,10 @@ class Study:
     def alignment(
         self, weighted: bool = True, eps: float = 0.01, starts: int = 10, seed: int = 0
     ) -> Alignment:
-        """Factor means and variances that leave the least non-invariance. `weighted` counts pairs by their sizes."""
+        """Factor means and variances that leave the least non-invariance.
+
+        `weighted` counts pairs by their sizes.
+        """
         arguments = proportion("eps", eps), whole_number("starts", starts, 1, 1000), _seed(seed)
         return alignment(self._job, bool(weighted), *arguments)
 
@@ -297,7 +319,10 @@ class Study:
         selection: float | None = None,
         equivalence: float | None = None,
     ) -> Report:
-        """The whole job as a report. Pairwise ladders and alignment are added where they help, unless set."""
+        """The whole job as a report.
+
+        Pairwise ladders and alignment are added where they help, unless set.
+        """
         wishes = Wishes(
             find_rule(rule),
             choice("method", method, METHODS),

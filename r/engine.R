@@ -102,7 +102,8 @@ run_lavaan <- function(sample, table, action) {
 digest <- function(sample, table, more) {
   # Python checks the solution, fits the baseline once, and supplies further starts itself.
   lean <- list(ceq.simple = TRUE, baseline = FALSE, loglik = FALSE, fixed.x = FALSE,
-               check.start = FALSE, check.post = FALSE, check.vcov = FALSE, optim.attempts = 1L)
+               check.start = FALSE, check.post = FALSE, check.vcov = FALSE, optim.attempts = 1L,
+               control = list(iter.max = 500L * (1L + sample$n_groups)))
   fit <- do.call(lavaan::lavaan, c(list(table), sample$arguments, lean, more))
   sample$slots <- list(slotOptions = fit@Options, slotData = fit@Data,
                        slotSampleStats = fit@SampleStats, sloth1 = fit@h1)

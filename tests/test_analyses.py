@@ -59,7 +59,9 @@ def test_planted_bias_is_found_in_the_marker_too(engine, method, estimator):
 def test_robust_score_tests_keep_their_level_with_heavy_tails(estimator):
     tests = []
     for seed in range(40):
-        job = quick(sw.Population(SIX, 3).draw(1000, seed, skew=1), SIX, group="group", estimator=estimator)._job
+        job = quick(
+            sw.Population(SIX, 3).draw(1000, seed, skew=1), SIX, group="group", estimator=estimator
+        )._job
         residuals = added_parameters(job.layout, Constraints("scalar"), Constraints("strict"))
         tests.append(rank_by_score(job.fitter, Constraints("strict"), residuals))
     means = pd.concat(tests)[["score", "expected_change"]].mean()
@@ -92,7 +94,8 @@ def test_latent_differences_are_lavaans_estimates():
     means = (
         reference.expected("parameters")
         .query(
-            "case == 'ml' and level == 'scalar' and op == '~1' and lhs >= 'f' and lhs < 'g' and group > 1"
+            "case == 'ml' and level == 'scalar' and op == '~1' and lhs >= 'f' and lhs < 'g' and"
+            " group > 1"
         )
         .sort_values("lhs")
     )
@@ -152,7 +155,10 @@ def test_dimensions(hs, pupils, tmp_path):
         found.eigenvalues.query("group == 'Grant-White'")["eigenvalue"],
         np.linalg.eigvalsh(rows.corr())[::-1],
     )
-    script = "d <- subset(lavaan::HolzingerSwineford1939, school == 'Grant-White')[7:15]\nfor (k in 2:3) cat(nrow(d) * factanal(d, k)$criteria[[1]], '')"
+    script = (
+        "d <- subset(lavaan::HolzingerSwineford1939, school == 'Grant-White')[7:15]\nfor (k in 2:3)"
+        " cat(nrow(d) * factanal(d, k)$criteria[[1]], '')"
+    )
     assert found.tests.query("group == 'Grant-White'")["chisq"].tolist() == pytest.approx(
         [float(x) for x in run_r(script, tmp_path).split()], abs=0.001
     )

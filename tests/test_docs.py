@@ -33,13 +33,18 @@ def test_page(page, tmp_path, monkeypatch):
 
 def test_the_reference_names_everything_public():
     text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    names = [*inspect.signature(sw.Study).parameters, *(name for name in vars(sw.Study) if name[0] != "_")]
+    names = [
+        *inspect.signature(sw.Study).parameters,
+        *(name for name in vars(sw.Study) if name[0] != "_"),
+    ]
     assert [name for name in names if f"`{name}" not in text] == []
 
 
 def test_the_notebook_runs_on_lavaan(tmp_path):
     notebook = nbformat.read(ROOT / "docs" / "example.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
-    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
     assert any("Engine: lavaan" in data.get("text/html", "") for data in shown)
     assert any("image/png" in data for data in shown)

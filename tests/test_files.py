@@ -23,9 +23,11 @@ SAVED = {
     "byte order mark": lambda d: d[[*ITEMS, "school"]].to_csv(index=False).encode("utf-8-sig"),
     "Windows": lambda d: d.to_csv(index=False, lineterminator="\r\n").encode("cp1252"),
     "UTF-16": lambda d: d.to_csv(index=False, sep="\t").encode("utf-16"),
-    "title": lambda d: (
-        "Ability tests, 1939\n\nExported,today" + "," * 12 + "\n" + d.to_csv(index=False)
-    ).encode(),
+    "title": (
+        lambda d: (
+            "Ability tests, 1939\n\nExported,today" + "," * 12 + "\n" + d.to_csv(index=False)
+        ).encode()
+    ),
     "empty rows": lambda d: (
         d.to_csv(index=False).replace("\n5,", "\n\n" + "," * 13 + "\n5,").encode()
     ),
@@ -148,7 +150,10 @@ def test_correlations_in_a_study_file(pupils, tmp_path):
     text = f'model = """{HS}"""\nitems = {ITEMS}\nrule = {{cfi = 0.05}}\nengine = "semopy"\n'
     for school, rows in pupils.groupby("school")[ITEMS]:
         triangle = [row[:i].tolist() for i, row in enumerate(rows.corr().to_numpy()) if i]
-        text += f"[moments.{school}]\nn = {len(rows)}\nmean = {rows.mean().tolist()}\nsd = {rows.std().tolist()}\ncor = {triangle}\n"
+        text += (
+            f"[moments.{school}]\nn = {len(rows)}\nmean = {rows.mean().tolist()}\nsd ="
+            f" {rows.std().tolist()}\ncor = {triangle}\n"
+        )
     (tmp_path / "study.toml").write_text(text)
     ladder = studyfile.load(tmp_path / "study.toml", {}).call("ladder")
     assert ladder.to_frame()["chisq"].tolist() == HS_CHISQ and ladder.level == "strict"

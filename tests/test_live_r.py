@@ -17,8 +17,10 @@ PLAIN = """
 library(lavaan)
 equal <- c("loadings", "intercepts", "residuals")
 for (k in 0:3) {
-  fit <- cfa(readLines("model.txt"), read.csv("data.csv"), group = "group", group.equal = c("", equal[seq_len(k)]), bad.marker.crit = 0)
-  cat(format(c(fitMeasures(fit, c("chisq", "df", "cfi", "tli", "rmsea", "srmr")), lavInspect(fit, "test")[[1]]$stat.group), digits = 10), "\\n")
+  fit <- cfa(readLines("model.txt"), read.csv("data.csv"), group = "group",
+             group.equal = c("", equal[seq_len(k)]), bad.marker.crit = 0)
+  cat(format(c(fitMeasures(fit, c("chisq", "df", "cfi", "tli", "rmsea", "srmr")),
+               lavInspect(fit, "test")[[1]]$stat.group), digits = 10), "\\n")
 }
 """
 
@@ -111,14 +113,15 @@ def test_names_are_never_code_in_r(pupils, tmp_path):
 
 
 @pytest.mark.parametrize("version", ["0.6-14", "0.6-21"])
-def test_older_lavaan_gives_the_same_numbers(version):
-    """.ci/run provides both; elsewhere this needs PYSEMWRAP_TEST_PYTHON_0_6_14 and ..._PREFIX_0_6_21."""
-    setting = {
-        "0.6-14": ("PYSEMWRAP_R_PYTHON", "PYSEMWRAP_TEST_PYTHON_0_6_14"),
-        "0.6-21": ("PYSEMWRAP_R_PREFIX", "PYSEMWRAP_TEST_PREFIX_0_6_21"),
-    }[version]
-    if setting[1] not in os.environ and not os.environ.get("CI"):
-        pytest.skip(f"{setting[1]} is not set")
+def test_older_lavaan_gives_the_same_numbers(version, tmp_path):
+    if not os.environ.get("CI"):
+        pytest.skip("it needs the Debian packages that .ci/run installs, and a second private R")
+    if version == "0.6-14":
+        host = {"PYSEMWRAP_R_PYTHON": "/usr/bin/python3"}
+    else:
+        host = {"PYSEMWRAP_R_PREFIX": str(tmp_path / "r")}
+        done = run_python("-m", "pysemwrap", "install-r", "--lavaan", version, **host)
+        assert done.returncode == 0, done.stderr
     cases = [
         "ml",
         "wishart",
@@ -143,7 +146,7 @@ for case in {cases}:
     frames.append(ladder.to_frame().assign(case=case, se=ladder["scalar"].parameters["se"].mean()))
 print(pd.concat(frames).to_csv())
 """
-    done = run_python("-c", code, **{setting[0]: os.environ[setting[1]]})
+    done = run_python("-c", code, **host)
     assert done.returncode == 0, done.stderr
     ours = pd.read_csv(io.StringIO(done.stdout)).set_index(["case", "level"])
     for row in (
@@ -166,6 +169,10 @@ print(pd.concat(frames).to_csv())
 
 def test_fit_syntax_has_the_users_names(pupils, tmp_path):
     fit = quick(pupils).fit("metric", free=["visual =~ x1"])
-    script = f'd <- lavaan::HolzingerSwineford1939\ncat(lavaan::fitMeasures(lavaan::lavaan("{fit.syntax}", d[order(d$school), ], group = "school"), "chisq"))'
+    script = (
+        "d <-"
+        f' lavaan::HolzingerSwineford1939\ncat(lavaan::fitMeasures(lavaan::lavaan("{fit.syntax}",'
+        ' d[order(d$school), ], group = "school"), "chisq"))'
+    )
     assert float(run_r(script, tmp_path)) == pytest.approx(121.267, abs=0.001)
     assert all(name in fit.syntax for name in HS.replace("+", " ").split())

@@ -66,7 +66,10 @@ def test_unsupported_syntax_points_at_its_line(pupils, line, message):
 
 
 def test_spellings_of_one_model(pupils):
-    text = "# a comment\nvisual =~ NA*x1 +\n x2\n + `x3`; visual ~~ 1*visual ! another\r\ntextual=~1*x4+x5+x6\nspeed =~ X7 + x8\nspeed =~ x9"
+    text = (
+        "# a comment\nvisual =~ NA*x1 +\n x2\n + `x3`; visual ~~ 1*visual !"
+        " another\r\ntextual=~1*x4+x5+x6\nspeed =~ X7 + x8\nspeed =~ x9"
+    )
     assert chisq(quick(pupils, text)) == HS_CHISQ
 
 
@@ -118,7 +121,7 @@ def test_equalities_that_would_depend_on_the_identification(pupils, level, equal
 def test_residual_invariance_without_equal_intercepts(hs):
     step = sw.compare(hs.fit("metric"), hs.fit("metric", equal=["residuals"]))
     assert step.df_diff == 9 and step.chisq_diff > 0
-    tests = hs.observed_differences(hs.fit("metric", equal=["residuals"])).tests
+    tests = hs.observed_differences(hs.fit("metric", equal=["residuals"]), sw.Rule(cfi=0.02)).tests
     assert tests["variance_defensible"].all() and not tests["mean_defensible"].any()
 
 
@@ -140,6 +143,12 @@ def test_limits_refuse_at_once(pupils):
     ):
         with pytest.raises(sw.ModelError, match=r"longer than|limit"):
             quick(pupils, model)
+
+
+def test_a_workload_past_the_limit_is_refused():
+    model = {"f": [f"i{j}" for j in range(150)]}
+    with pytest.raises(sw.DataError, match="limit on memory"):
+        sw.Study(model, sw.Population(model).draw(200, missing=0.01), group="group")
 
 
 NAMES = st.sampled_from([*ITEMS[:6], "f", "g", "h"])

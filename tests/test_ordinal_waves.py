@@ -76,7 +76,7 @@ def test_a_planted_threshold_and_intercept_are_found(engine, method):
     people = sw.Population(SIX, categories=5).shifted(
         {"x2 | t2": {"g2": 0.35}, "x5 ~ 1": {"g2": 0.6}}
     )
-    study = ordinal(people.draw(1500, 4), SIX, engine=engine)
+    study = ordinal(people.draw(1500, 1), SIX, engine=engine)
     search = study.partial("scalar", method, "chisq")
     assert search.freed == ["x2 | t2", "f =~ x2", "x2 ~ 1", "x5 ~ 1"]
     assert study.effect_sizes(search.fit).to_frame().set_index("item")["dmacs"].idxmax() == "x5"

@@ -89,7 +89,6 @@ def test_alignment_matches_sirt(engine):
     )
     ours = study.alignment(weighted=False, eps=0.01).to_frame().sort_values("group")
     expected = reference.expected("alignment")
-    expected[["alpha0", "psi0"]] /= expected["psi0"][0]  # sirt leaves the product of the SDs at 1
     np.testing.assert_allclose(ours["mean"], expected["alpha0"], atol=PARAMETER)
     np.testing.assert_allclose(ours["variance"] ** 0.5, expected["psi0"], atol=PARAMETER)
 

@@ -74,7 +74,8 @@ def test_html_in_a_browser(awkward, tmp_path):
         assert page.inner_text("h1") == "A <i>title</i> & more"
         assert {*GROUPS, *NAMES.values()} <= set(page.locator("td").all_inner_texts())
         assert page.evaluate(
-            "document.images.length > 5 && [...document.images].every(image => image.naturalWidth > 0)"
+            "document.images.length > 5 && [...document.images].every(image => image.naturalWidth"
+            " > 0)"
         )
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         assert [url for url in requests if not url.startswith("data:")] == [page.url]

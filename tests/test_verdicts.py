@@ -50,7 +50,7 @@ def test_a_negative_factor_variance(engine):
 def test_a_factor_correlation_above_one(pupils, engine):
     fit = quick(pupils, "a =~ x1 + x4 + x7\nb =~ x2 + x5 + x8", engine=engine).fit("configural")
     assert fit.parameters.query("lhs == 'a' and rhs == 'b'")["std_all"].max() > 1
-    assert "implies a correlation above 1" in fit.warnings[0]
+    assert "implies a correlation above 1" in " ".join(fit.warnings)
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,21 @@ import pysemwrap as sw
 from pysemwrap.engines.lavaan.pool import POOL
 from tests.helpers import HS_CHISQ, ROOT, SIX, chisq, quick, run_python
 
-SLOW = f"sw.Study({SIX!r}, sw.Population({SIX!r}, 100).draw(100), group='group', estimator='ML', engine='lavaan', jobs=1)"
-START = f"import pysemwrap as sw\nstudy = {SLOW}\nstudy.fit('configural')\nprint('fitting', flush=True)\n"
+SLOW = (
+    f"sw.Study({SIX!r}, sw.Population({SIX!r}, 100).draw(100), group='group', estimator='ML',"
+    " engine='lavaan', jobs=1)"
+)
+START = (
+    f"import pysemwrap as sw\nstudy = {SLOW}\nstudy.fit('configural')\nprint('fitting',"
+    " flush=True)\n"
+)
 
 
 def test_importing_starts_nothing():
-    code = "import sys, psutil, pysemwrap as sw; sw.Study(sw.datasets.CESD_MODEL, sw.datasets.cesd()); print({'semopy', 'rpy2'} & set(sys.modules), psutil.Process().children())"
+    code = (
+        "import sys, psutil, pysemwrap as sw; sw.Study(sw.datasets.CESD_MODEL, sw.datasets.cesd());"
+        " print({'semopy', 'rpy2'} & set(sys.modules), psutil.Process().children())"
+    )
     assert run_python("-c", code).stdout.strip() == "set() []"
 
 
@@ -67,7 +76,9 @@ def gone(workers):
 
 def test_ctrl_c_stops_a_fit():
     process, workers = fitting(
-        "try:\n    study.fit('scalar')\nexcept KeyboardInterrupt:\n    print(sw.Study(sw.datasets.CESD_MODEL, sw.datasets.cesd(), engine='lavaan').fit('metric').converged)"
+        "try:\n    study.fit('scalar')\nexcept KeyboardInterrupt:\n   "
+        " print(sw.Study(sw.datasets.CESD_MODEL, sw.datasets.cesd(),"
+        " engine='lavaan').fit('metric').converged)"
     )
     os.kill(process.pid, signal.SIGINT)
     assert process.communicate(timeout=60)[0] == "True\n" and gone(workers)
@@ -111,7 +122,10 @@ def test_the_wheel_runs_both_engines_outside_the_checkout(tmp_path):
         ).returncode
         == 0
     )
-    code = "import pysemwrap.doctor as d; print(d.__file__, *(d.check_engine(e).works for e in ('lavaan', 'semopy')))"
+    code = (
+        "import pysemwrap.doctor as d; print(d.__file__, *(d.check_engine(e).works for e in"
+        " ('lavaan', 'semopy')))"
+    )
     assert run_python("-c", code, cwd=tmp_path / "site").stdout.split() == [
         str(tmp_path / "site/pysemwrap/doctor.py"),
         "True",

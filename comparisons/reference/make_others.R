@@ -4,7 +4,7 @@ survey <- read.csv("data/survey.csv")
 
 configural <- lavInspect(cfa("f =~ x1 + x2 + x3 + x4 + x7", survey, group = "g", std.lv = TRUE), "est")
 by_group <- function(name) t(sapply(configural, function(group) c(group[[name]])))
-aligned <- invariance.alignment(by_group("lambda"), by_group("nu"), eps = .01, fixed = FALSE, meth = 1)
+aligned <- invariance.alignment(by_group("lambda"), by_group("nu"), eps = .01, meth = .5)
 write.csv(data.frame(group = names(configural), signif(aligned$pars, 7)), "expected/alignment.csv", row.names = FALSE, quote = FALSE)
 
 model <- "visual =~ x1 + x2 + x3\ntextual =~ x4 + x5 + x6\nspeed =~ x7 + x8 + x9"

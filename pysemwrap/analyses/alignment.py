@@ -31,7 +31,9 @@ _TRUSTED_SHARE = 0.25  # Muthén and Asparouhov's rule of thumb
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment(Result):
-    """`groups` ranks the aligned factor means; `parameters` has the aligned loadings and intercepts, and `summary` a row for each."""
+    """`groups` ranks the aligned factor means; `parameters` has the aligned loadings and
+    intercepts, and `summary` a row for each.
+    """
 
     groups: pd.DataFrame
     parameters: pd.DataFrame
@@ -50,14 +52,19 @@ class Alignment(Result):
         trust = (
             "few enough to compare the aligned means"
             if self.share <= _TRUSTED_SHARE
-            else f"more than the {percent(_TRUSTED_SHARE)} up to which aligned means are usually trusted"
+            else (
+                f"more than the {percent(_TRUSTED_SHARE)} up to which aligned means are usually"
+                " trusted"
+            )
         )
         said = [
-            f"After alignment, {percent(self.share)} of the groups' parameters deviate, which is {trust}."
+            f"After alignment, {percent(self.share)} of the groups' parameters deviate, which is"
+            f" {trust}."
         ]
         for factor, rows in self.groups.groupby("factor", sort=False):
             said.append(
-                f"On {factor}, {rows['group'].iloc[0]} ranks highest and {rows['group'].iloc[-1]} lowest."
+                f"On {factor}, {rows['group'].iloc[0]} ranks highest and {rows['group'].iloc[-1]}"
+                " lowest."
             )
         return said
 
@@ -72,7 +79,10 @@ class Alignment(Result):
             "variance_se": ("SE", "number"),
             "above": ("Above", "count"),
         }
-        note = f"In units of the reference group {self.context.groups[0]}, whose mean is 0 and variance 1. Above: the number of groups with a significantly lower mean."
+        note = (
+            f"In units of the reference group {self.context.groups[0]}, whose mean is 0 and"
+            " variance 1. Above: the number of groups with a significantly lower mean."
+        )
         summary = self.summary.assign(
             names=[listing(groups, 8) for groups in self.summary["deviating"]]
         )
@@ -94,7 +104,8 @@ class Alignment(Result):
                 "Invariance of each parameter after alignment",
                 summary,
                 columns,
-                "R²: the share of the parameter's variation over groups that their factor means and variances explain.",
+                "R²: the share of the parameter's variation over groups that their factor means and"
+                " variances explain.",
             ),
         ]
 
@@ -150,8 +161,8 @@ def _align_factor(
     best = align(problem, starts, np.random.default_rng(seed))
     if best.degenerate:
         raise FitError(
-            f"The alignment of {factor!r} is degenerate: a factor mean or variance runs to an extreme from every start. "
-            "Leave out the groups where the factor is weak."
+            f"The alignment of {factor!r} is degenerate: a factor mean or variance runs to an"
+            " extreme from every start. Leave out the groups where the factor is weak."
         )
     of_theta, of_values = covariances(problem, best.theta, cov)
     theta = in_reference_units(best.theta)
@@ -200,7 +211,10 @@ def _align_factor(
             "deviating": [tuple(labels[g] for g in np.flatnonzero(out)) for out, _ in flagged],
         }
     )
-    lonely = f"Only one of {starts} starts reached the best alignment of {factor!r}, so a better one may exist. Raise starts=."
+    lonely = (
+        f"Only one of {starts} starts reached the best alignment of {factor!r}, so a better one may"
+        " exist. Raise starts=."
+    )
     return groups, parameters, summary, best.loss, [lonely] * (best.replicated < 2 and starts > 1)
 
 
@@ -218,8 +232,8 @@ def alignment(
     spec = job.spec
     if not can_align(job):
         raise OptionError(
-            "alignment() needs independent groups, item means, and a first-order model in which each item has one "
-            "factor and no fixed value. Simplify the model, or use partial()."
+            "alignment() needs independent groups, item means, and a first-order model in which"
+            " each item has one factor and no fixed value. Simplify the model, or use partial()."
         )
     fit = job.fit(CONFIGURAL)
     fit.require_success("alignment()")
@@ -229,9 +243,7 @@ def alignment(
         raise FitError(f"alignment() needs positive factor variances. {fit.warnings[0]}")
     sizes = job.sample.sizes if weighted else np.ones(len(job.sample.sizes))
     weights = np.sqrt(np.outer(sizes, sizes)) * (1 - np.eye(len(sizes)))
-    found = [
-        _align_factor(job, fit, factor, weights, eps, starts, seed) for factor in spec.factors
-    ]
+    found = [_align_factor(job, fit, factor, weights, eps, starts, seed) for factor in spec.factors]
     groups, parameters, summary = (
         pd.concat([entry[part] for entry in found], ignore_index=True) for part in range(3)
     )
@@ -239,7 +251,8 @@ def alignment(
     if not (decision := RULES["cheung2002"].configural(fit.judged)).passed:
         warnings.insert(
             0,
-            f"Alignment assumes that the configural model fits, and it does not ({decision.reason}).",
+            "Alignment assumes that the configural model fits, and it does not"
+            f" ({decision.reason}).",
         )
     return Alignment(
         groups,

@@ -37,7 +37,10 @@ class Calibration(Result):
         note = "Factor score = (answer - intercept) / loading, ignoring the residual." + (
             ""
             if self.common_scale
-            else " This model gives each group's factor its own origin, so the scores are relative to each group."
+            else (
+                " This model gives each group's factor its own origin, so the scores are relative"
+                " to each group."
+            )
         )
         return [
             table_of(
@@ -53,8 +56,8 @@ def calibrate(job: Job, fit: Fit, item: str, score: float) -> Calibration:
     name = job.spec.items[find_position(item, job.spec.items, "Item", "the model's items")]
     if len(job.spec.parents[name]) != 1 or name in job.layout.ordinal or not job.layout.has_means:
         raise OptionError(
-            f"Calibration needs a continuous item with one factor and known means, which {name!r} is not. "
-            "See fit.plot('lines') instead."
+            f"Calibration needs a continuous item with one factor and known means, which {name!r}"
+            " is not. See fit.plot('lines') instead."
         )
     if not isinstance(score, int | float):
         raise OptionError(f"score must be a number, not {score!r}.")

@@ -60,7 +60,10 @@ def keeps_two(layout: Layout, constraints: Constraints, parameter: Parameter) ->
 def rank_by_score(
     fitter: Fitter, constraints: Constraints, parameters: list[Parameter]
 ) -> pd.DataFrame:
-    """A row per parameter, the largest test first. `stands_out` lists the cells that depart from the rest."""
+    """A row per parameter, the largest test first.
+
+    `stands_out` lists the cells that depart from the rest.
+    """
     solution, cells = fitter.solve(constraints), fitter.sample.cells
     tests = score_tests(solution.table, fitter.point(solution), parameters, fitter.method.scaled)
     apart = 2 * ndtr(-np.abs(tests.z)) < 0.05 / (len(cells) if len(cells) > 2 else 1)

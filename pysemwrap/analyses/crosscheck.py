@@ -24,15 +24,18 @@ INDICES = 0.0002
 PROBABILITIES = 0.001
 PARAMETERS = 0.001  # on the standardised scale
 SHARED = (
-    "Both engines use one parameter table and the same formulas for fit indices, difference tests and rules, so "
-    "their agreement cannot vouch for those; the test suite checks them against plain lavaan scripts."
+    "Both engines use one parameter table and the same formulas for fit indices, difference tests"
+    " and rules, so their agreement cannot vouch for those; the test suite checks them against"
+    " plain lavaan scripts."
 )
 _Row = tuple[str, str, str, float, float, float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Crosscheck(Result):
-    """`agree` is true only if every level was fitted by both engines, within tolerance, with equal verdicts."""
+    """`agree` is true only if every level was fitted by both engines, within tolerance, with equal
+    verdicts.
+    """
 
     agree: bool
     differences: pd.DataFrame
@@ -70,7 +73,8 @@ class Crosscheck(Result):
         }
         return [
             Paragraph(
-                f"{names} {'agree' if self.agree else 'do not agree'} under {self.lavaan.context.method.describe()}.",
+                f"{names} {'agree' if self.agree else 'do not agree'} under"
+                f" {self.lavaan.context.method.describe()}.",
                 "key",
             ),
             table_of(
@@ -92,8 +96,10 @@ def _tolerance(name: str, value: float) -> tuple[str, float]:
         "factor"
     ):
         return "indices", INDICES * max(1.0, abs(value))
-    return "statistics", 0.0 if "df" in name or name in ("npar", "ntotal") else max(
-        STATISTICS[0], STATISTICS[1] * abs(value)
+    return "statistics", (
+        0.0
+        if "df" in name or name in ("npar", "ntotal")
+        else max(STATISTICS[0], STATISTICS[1] * abs(value))
     )
 
 
@@ -101,18 +107,21 @@ def _measures(level: str, ours: Mapping[str, Any], theirs: Mapping[str, Any]) ->
     for name, value in ours.items():
         if isinstance(value, int | float) and name != "scaling":
             kind, limit = _tolerance(name, value)
-            # Near 0 the square root in RMSEA magnifies rounding, so the limit applies to its square there.
+            # Near 0 the square root in RMSEA magnifies rounding, so the limit is wider
+            # there.
             yield (
                 kind,
                 level,
                 name,
                 value,
                 theirs[name],
-                0.002
-                if name.startswith("rmsea")
-                and max(value, theirs[name]) < 0.003
-                and "diff" not in name
-                else limit,
+                (
+                    0.002
+                    if name.startswith("rmsea")
+                    and max(value, theirs[name]) < 0.003
+                    and "diff" not in name
+                    else limit
+                ),
             )
 
 
@@ -123,7 +132,10 @@ def _parameters(level: str, ours: Fit, theirs: Fit) -> Iterator[_Row]:
     for kind, column in (("estimates", "est"), ("standard errors", "se")):
         a, b = (fit.parameters[column].to_numpy() * unit for fit in (ours, theirs))
         worst = int(np.argmax(np.nan_to_num(np.abs(a - b), nan=np.inf)))
-        name = f"{layout.slots[worst % len(layout.slots)].parameter} ({ours.parameters['group'].iloc[worst]})"
+        name = (
+            f"{layout.slots[worst % len(layout.slots)].parameter}"
+            f" ({ours.parameters['group'].iloc[worst]})"
+        )
         yield kind, level, name, a[worst], b[worst], PARAMETERS
 
 

@@ -47,10 +47,8 @@ class Description(Result):
             "mardia_kurtosis_p": ("p", "p"),
         }
         note = (
-            (
-                "Coverage: the lowest share of rows with answers to both of two items. Skew and kurtosis: Mardia's tests of multivariate normality, "
-                "on the complete rows, unweighted."
-            )
+            "Coverage: the lowest share of rows with answers to both of two items. Skew and"
+            " kurtosis: Mardia's tests of multivariate normality, on the complete rows, unweighted."
             if "coverage" in self.groups
             else ""
         )
@@ -86,7 +84,8 @@ class Description(Result):
                     "Reliability (omega) in the configural model",
                     wide,
                     {"group": ("Group", "text")} | columns,
-                    f"The share of the variance of the keyed sum of {kind} that is due to the factor.",
+                    f"The share of the variance of the keyed sum of {kind} that is due to the"
+                    " factor.",
                 )
             )
         return shown

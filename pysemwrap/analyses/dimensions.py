@@ -28,7 +28,9 @@ from pysemwrap.stats.indices import p_value
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dimensions(Result):
-    """`n_factors` is what parallel analysis suggests in each cell; `agree` whether that is one number."""
+    """`n_factors` is what parallel analysis suggests in each cell; `agree` whether that is one
+    number.
+    """
 
     n_factors: dict[object, int]
     expected: int
@@ -51,12 +53,18 @@ class Dimensions(Result):
     def finding(self) -> str:
         counts = sorted(set(self.n_factors.values()))
         if self.agree:
-            return f"Parallel analysis suggests {counts[0]} factor{'s' * (counts[0] != 1)} in all {self.context.compared}; the model has {self.expected}."
+            return (
+                f"Parallel analysis suggests {counts[0]} factor{'s' * (counts[0] != 1)} in all"
+                f" {self.context.compared}; the model has {self.expected}."
+            )
         parts = [
             f"{count} in {listing([cell for cell, n in self.n_factors.items() if n == count], 4)}"
             for count in counts
         ]
-        return f"The {self.context.compared} may differ in their number of factors: parallel analysis suggests {'; '.join(parts)}. The model has {self.expected}."
+        return (
+            f"The {self.context.compared} may differ in their number of factors: parallel analysis"
+            f" suggests {'; '.join(parts)}. The model has {self.expected}."
+        )
 
     def blocks(self) -> list[Block]:
         first = self.eigenvalues[
@@ -67,9 +75,15 @@ class Dimensions(Result):
             [str(cell), n, *row]
             for (cell, n), row in zip(self.n_factors.items(), values, strict=True)
         ]
-        note = "Factors: leading eigenvalues of the correlation matrix that exceed the 95th percentile for uncorrelated normal data of the same size."
+        note = (
+            "Factors: leading eigenvalues of the correlation matrix that exceed the 95th percentile"
+            " for uncorrelated normal data of the same size."
+        )
         if self.context.method.estimator == "WLSMV":
-            note += " Polychoric correlations vary more than those, so a marginal last factor may be chance."
+            note += (
+                " Polychoric correlations vary more than those, so a marginal last factor may be"
+                " chance."
+            )
         tests = {
             "group": ("Group", "text"),
             "factors": ("Factors", "count"),
@@ -113,7 +127,8 @@ class Dimensions(Result):
         return [
             Figure(
                 "scree",
-                "Eigenvalues by group, and the 95th percentile for random data of the smallest group's size.",
+                "Eigenvalues by group, and the 95th percentile for random data of the smallest"
+                " group's size.",
                 plain(data),
             )
         ]
@@ -151,7 +166,7 @@ def _exploratory(single: Fitter, k: int) -> Fitter:
 
 def _examine(
     shared: tuple[Job, Sequence[int]], cell: int
-) -> tuple[Array, list[tuple[float, ...]], dict[str, float], list[str]]:
+) -> tuple[Array, list[tuple[int, float, int, float]], dict[str, float], list[str]]:
     job, counts = shared
     if job.sample.waves:
         sample = job.sample.cell(cell)
@@ -166,7 +181,8 @@ def _examine(
         chisq = solution.statistic.scaled if single.method.scaled else solution.statistic.chisq
         tests.append((k, chisq, solution.table.df, p_value(chisq, solution.table.df)))
         warnings += [
-            f"{name}: the test of {k} free factors did not converge, which often means that fewer suffice."
+            f"{name}: the test of {k} free factors did not converge, which often means that fewer"
+            " suffice."
         ] * bool(solution.failure)
     return (
         np.linalg.eigvalsh(correlation(single.discrepancy.cov[0]))[::-1],

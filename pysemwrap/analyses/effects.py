@@ -18,6 +18,7 @@ from pysemwrap.display.blocks import Block, Paragraph, paragraphs, table_of
 from pysemwrap.display.numbers import number, percent
 from pysemwrap.display.result import Result
 from pysemwrap.errors import FitError, OptionError, listing
+from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.fitting.job import Job
@@ -30,7 +31,9 @@ _Signs = dict[str, dict[str, float]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EffectSizes(Result):
-    """`items` has a row per item and focal cell, `overall` per item, `composites` per factor and focal cell."""
+    """`items` has a row per item and focal cell, `overall` per item, `composites` per factor and
+    focal cell.
+    """
 
     model: str
     reference: object
@@ -40,6 +43,7 @@ class EffectSizes(Result):
     bootstrap: int
     failed: int
     warnings: tuple[str, ...]
+    context: Context
 
     title = "Size of the bias"
 
@@ -50,10 +54,12 @@ class EffectSizes(Result):
         worst = self.items.loc[self.items["dmacs"].idxmax()]
         if worst.dmacs < 1e-9:
             return [
-                f"The {self.model} model holds all loadings and intercepts equal, so it shows no bias. Use a partial model to size it."
+                f"The {self.model} model holds all loadings and intercepts equal, so it shows no"
+                " bias. Use a partial model to size it."
             ]
         said = [
-            f"The largest bias is that of {worst['item']} in {worst.group} (dMACS = {number(worst.dmacs)})."
+            f"The largest bias is that of {worst['item']} in {self.context.name(worst.group)}"
+            f" (dMACS = {number(worst.dmacs)})."
         ]
         for row in (
             self.composites[self.composites["bias"].abs() > 1e-9].itertuples()
@@ -62,7 +68,8 @@ class EffectSizes(Result):
         ):
             share = f" ({percent(row.bias_share)})" if 0 <= row.bias_share <= 1 else ""
             said.append(
-                f"Of the {row.factor} score's difference of {number(row.difference)}, {number(row.bias)}{share} is bias and {number(row.true)} is true difference."
+                f"Of the {row.factor} score's difference of {number(row.difference)},"
+                f" {number(row.bias)}{share} is bias and {number(row.true)} is true difference."
             )
         return said
 
@@ -76,13 +83,14 @@ class EffectSizes(Result):
             self.overall[self.overall["fmacs"] > 1e-9],
         )
         resampled = (
-            f" Intervals are percentiles of {self.bootstrap - self.failed} bootstrap samples; {self.failed} more failed."
+            f" Intervals are percentiles of {self.bootstrap - self.failed} bootstrap samples;"
+            f" {self.failed} more failed."
             if self.bootstrap
             else ""
         )
         tables = [
             (
-                f"Item bias against {self.reference}, in the {self.model} model",
+                f"Item bias against {self.context.name(self.reference)}, in the {self.model} model",
                 biased.sort_values("dmacs", ascending=False, kind="stable").head(40),
                 {"item": ("Item", "text")}
                 | cell
@@ -101,7 +109,7 @@ class EffectSizes(Result):
                 "",
             ),
             (
-                f"Sum scores minus those of {self.reference}",
+                f"Sum scores minus those of {self.context.name(self.reference)}",
                 self.composites[self.composites["bias"].abs() > 1e-9],
                 {"factor": ("Factor", "text")}
                 | cell
@@ -112,7 +120,10 @@ class EffectSizes(Result):
                 }
                 | interval("bias")
                 | {"bias_share": ("Bias share", "percent")},
-                "Differences are those that the model implies. A share is outside 0 to 100% where bias and true difference point opposite ways.",
+                (
+                    "Differences are those that the model implies. A share is outside 0 to 100%"
+                    " where bias and true difference point opposite ways."
+                ),
             ),
         ]
         return [
@@ -181,8 +192,9 @@ def require_common_scale(job: Job, fit: Fit, purpose: str) -> None:
         f for f in job.spec.scales if not (ties.unit_anchors[f] and ties.origin_anchors[f])
     ]:
         raise OptionError(
-            f"{purpose} needs factors on a scale that the groups share, and the {fit.name} model does not give "
-            f"{listing(loose)} one. Use a partial scalar fit, such as study.partial('scalar').fit."
+            f"{purpose} needs factors on a scale that the groups share, and the {fit.name} model"
+            f" does not give {listing(loose)} one. Use a partial scalar fit, such as"
+            " study.partial('scalar').fit."
         )
 
 
@@ -229,4 +241,5 @@ def effect_sizes(job: Job, fit: Fit, bootstrap: int, seed: int) -> EffectSizes:
         bootstrap,
         bootstrap - len(draws),
         fit.warnings,
+        job.context,
     )

@@ -34,8 +34,9 @@ class Equivalence(Result):
             "equivalent": ("Equivalent", "text"),
         }
         note = (
-            "The bound is the upper end of the 90% interval: misfit any larger is rejected at the 5% level. The configural row "
-            "tests that model's own RMSEA. A step that is not equivalent may only lack the sample size to show it."
+            "The bound is the upper end of the 90% interval: misfit any larger is rejected at the"
+            " 5% level. The configural row tests that model's own RMSEA. A step that is not"
+            " equivalent may only lack the sample size to show it."
         )
         reached = (
             f"up to the {self.level} level"

@@ -20,7 +20,10 @@ ALPHA = 0.05
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ItemPairs(Result):
-    """The pair tests of one level. `sets` has each factor's maximal invariant sets, the chosen one first."""
+    """The pair tests of one level.
+
+    `sets` has each factor's maximal invariant sets, the chosen one first.
+    """
 
     level: str
     tests: pd.DataFrame
@@ -33,7 +36,9 @@ class ItemPairs(Result):
         return self.tests.copy()
 
     def matrix(self, test: str = "p_diff", factor: str | None = None) -> pd.DataFrame:
-        """P-values by pair: "p_diff" of the difference test, or "p_overall" of the pair's whole model."""
+        """P-values by pair: "p_diff" of the difference test, or "p_overall" of the pair's whole
+        model.
+        """
         if test not in ("p_diff", "p_overall"):
             raise OptionError(f"test must be 'p_diff' or 'p_overall', not {test!r}.")
         tests = self.tests if factor is None else self.tests[self.tests["factor"] == factor]
@@ -53,10 +58,14 @@ class ItemPairs(Result):
             ]
             found = "; ".join("{" + ", ".join(items) + "}" for items in sets[:8]) or "none"
             note = (
-                f"Below the diagonal, the difference test; above it, the overall test of the pair's model. A pair is rejected when "
-                f"its difference test has p < {self.criterion:.2g} ({index(ALPHA)} over {len(self.tests)} tests). Invariant sets: {found}."
+                "Below the diagonal, the difference test; above it, the overall test of the pair's"
+                f" model. A pair is rejected when its difference test has p < {self.criterion:.2g}"
+                f" ({index(ALPHA)} over {len(self.tests)} tests). Invariant sets: {found}."
             )
-            title = f"P-values for equal {ADDED_ROLE[self.level].replace('second_', 'second-order ')} in pairs, factor {factor}"
+            title = (
+                f"P-values for equal {ADDED_ROLE[self.level].replace('second_', 'second-order ')}"
+                f" in pairs, factor {factor}"
+            )
             shown.append(
                 Table(
                     title,
@@ -76,7 +85,8 @@ def test_pairs(
     spec, added = job.spec, added_parameters(job.layout, loose, tight)
     if spec.has_cross_loadings and tight.level.startswith("scalar"):
         raise OptionError(
-            "Pairs of intercepts cannot be tested where an item loads on several factors. Use method='score'."
+            "Pairs of intercepts cannot be tested where an item loads on several factors. Use"
+            " method='score'."
         )
     by_factor = {
         f: [p for p in added if (p.lhs == f if p.op == "=~" else f in spec.parents[p.lhs])]

@@ -76,7 +76,10 @@ def decide(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ladder(Result):
-    """`level` is the highest level supported with all below it, or None. `ladder["metric"]` is a Fit."""
+    """`level` is the highest level supported with all below it, or None.
+
+    `ladder["metric"]` is a Fit.
+    """
 
     fits: dict[str, Fit]
     steps: dict[str, Comparison]
@@ -186,7 +189,10 @@ class Ladder(Result):
         if level is None:
             state = "has no verdict" if decisions["configural"].passed is None else "is rejected"
             return [
-                f"Under rule {self.rule.name}{source}, the configural model {state}: {decisions['configural'].reason}.",
+                (
+                    f"Under rule {self.rule.name}{source}, the configural model {state}:"
+                    f" {decisions['configural'].reason}."
+                ),
                 "No comparison is defensible until one factor model fits in every group.",
             ]
         fit = self.fits[level]
@@ -245,9 +251,9 @@ class Ladder(Result):
             if len(tests) < 2
             else "; ".join(f"{test} for {listing(levels)}" for test, levels in tests.items())
         )
-        note = (
-            (f"Test: {named}. " if tests else "")
-            + "Changes are the level minus the one before. Cheung and Rensvold's limits for gamma-hat (γ) and McDonald's NCI are -.001 and -.020."
+        note = (f"Test: {named}. " if tests else "") + (
+            "Changes are the level minus the one before. Cheung and Rensvold's limits for gamma-hat"
+            " (γ) and McDonald's NCI are -.001 and -.020."
         )
         return [
             table_of(

@@ -29,7 +29,10 @@ _ALIKE = 0.002  # a rival anchor set fits alike if its CFI is lower by no more t
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LatentDifferences(Result):
-    """Each row compares a cell with the reference. What the fit does not identify is left out, and `refused` says why."""
+    """Each row compares a cell with the reference.
+
+    What the fit does not identify is left out, and `refused` says why.
+    """
 
     model: str
     reference: Hashable
@@ -69,19 +72,19 @@ class LatentDifferences(Result):
                     else "is lower than"
                 )
                 said.append(
-                    f"The mean of {factor} in {self._cell(row.group)} {way} that in {self._cell(self.reference)} "
-                    f"(d = {number(row.d)}, 95% CI {number([row.d_ci_lower, row.d_ci_upper])}, {p_phrase(row.pvalue)})."
+                    f"The mean of {factor} in {self.context.name(row.group)} {way} that in"
+                    f" {self.context.name(self.reference)} (d = {number(row.d)}, 95% CI"
+                    f" {number([row.d_ci_lower, row.d_ci_upper])}, {p_phrase(row.pvalue)})."
                 )
             else:
                 low, high = rows.loc[rows["d"].idxmin()], rows.loc[rows["d"].idxmax()]
                 said.append(
-                    f"Against {self._cell(self.reference)}, the mean of {factor} differs at p < .05 in {(rows['pvalue'] < 0.05).sum()} of {len(rows)} "
-                    f"comparisons, from d = {number(low.d)} ({self._cell(low.group)}) to {number(high.d)} ({self._cell(high.group)})."
+                    f"Against {self.context.name(self.reference)}, the mean of {factor} differs at"
+                    f" p < .05 in {(rows['pvalue'] < 0.05).sum()} of {len(rows)} comparisons, from"
+                    f" d = {number(low.d)} ({self.context.name(low.group)}) to {number(high.d)}"
+                    f" ({self.context.name(high.group)})."
                 )
         return said
-
-    def _cell(self, label: Hashable) -> str:
-        return f"wave {label}" if self.context.compared == "waves" else str(label)
 
     def blocks(self) -> list[Block]:
         cell = {
@@ -92,7 +95,10 @@ class LatentDifferences(Result):
         defensible = {"defensible": ("Defensible", "text")}
         tables = [
             (
-                f"Factor means minus those of {self._cell(self.reference)}, in the {self.model} model",
+                (
+                    f"Factor means minus those of {self.context.name(self.reference)}, in the"
+                    f" {self.model} model"
+                ),
                 self.means,
                 cell
                 | {"diff": ("Difference", "estimate"), "se": ("SE", "estimate")}
@@ -103,10 +109,13 @@ class LatentDifferences(Result):
                     "d_ci_lower d_ci_upper": ("95% CI of d", "number"),
                 }
                 | defensible,
-                "d is the difference over the factor's pooled SD, which its interval treats as known. P-values are not adjusted for their number.",
+                (
+                    "d is the difference over the factor's pooled SD, which its interval treats as"
+                    " known. P-values are not adjusted for their number."
+                ),
             ),
             (
-                f"Factor variances over those of {self._cell(self.reference)}",
+                f"Factor variances over those of {self.context.name(self.reference)}",
                 self.variances,
                 cell
                 | {
@@ -155,7 +164,11 @@ class LatentDifferences(Result):
                     "d": ("d", "number"),
                     "pvalue": ("p", "p"),
                 },
-                "The first set for each factor is the one used above; the other fits as well. Data cannot say which items are the unbiased ones, so that choice needs an argument from their content.",
+                (
+                    "The first set for each factor is the one used above; the other fits as well."
+                    " Data cannot say which items are the unbiased ones, so that choice needs an"
+                    " argument from their content."
+                ),
             ),
         ]
         shown: list[Block] = (
@@ -171,19 +184,22 @@ class LatentDifferences(Result):
         panels = [
             {
                 "name": factor,
-                "cells": rows["group"].map(self._cell).tolist(),
+                "cells": rows["group"].map(self.context.name).tolist(),
                 "est": rows["d"].tolist(),
                 "ci_lower": rows["d_ci_lower"].tolist(),
                 "ci_upper": rows["d_ci_upper"].tolist(),
             }
             for factor, rows in self.means.groupby("factor", sort=False)
         ]
-        caption = f"Standardised differences in factor means from {self._cell(self.reference)}, with 95% intervals."
+        caption = (
+            f"Standardised differences in factor means from {self.context.name(self.reference)},"
+            " with 95% intervals."
+        )
         return [
             Figure(
                 "means",
                 caption,
-                plain({"panels": panels, "axis": f"d against {self._cell(self.reference)}"}),
+                plain({"panels": panels, "axis": f"d against {self.context.name(self.reference)}"}),
             )
         ]
 
@@ -316,7 +332,9 @@ def _equality_tests(
 
 
 def _rivals(job: Job, fit: Fit, means: pd.DataFrame) -> pd.DataFrame:
-    """For each factor with freed intercepts, the reading in which those items are the unbiased ones."""
+    """For each factor with freed intercepts, the reading in which those items are the unbiased
+    ones.
+    """
     constraints, ties = fit._estimates.constraints, fit._estimates.solution.table.ties
     frames = []
     for factor in dict.fromkeys(means["factor"]):
@@ -353,11 +371,13 @@ def latent_differences(job: Job, fit: Fit, rule: Rule) -> LatentDifferences:
     located = [f for f in scaled if ties.origin_anchors[f]]
     if not scaled:
         raise OptionError(
-            f"The {fit.name} model gives each group's factors a scale of their own, so no latent comparison is "
-            "identified. Use a metric fit for variances, and a scalar one for means."
+            f"The {fit.name} model gives each group's factors a scale of their own, so no latent"
+            " comparison is identified. Use a metric fit for variances, and a scalar one for"
+            " means."
         )
     refused = [
-        f"{what} of {listing(rest)} are not compared: the {fit.name} model does not hold their {needs} equal, so the differences are not identified."
+        f"{what} of {listing(rest)} are not compared: the {fit.name} model does not hold their"
+        f" {needs} equal, so the differences are not identified."
         for what, needs, have in (
             ("Means", "intercepts", located),
             ("Variances", "loadings", scaled),

@@ -61,8 +61,10 @@ class ObservedDifferences(Result):
                 for row in (whole, part)
             ]
             said.append(
-                f"The {len(whole['items'])}-item {factor} score {ways[0]} ({sizes[0]}{p_phrase(whole.mean_p)}), but that comparison is biased by {dropped}; "
-                f"the score of the {len(part['items'])} invariant items {ways[1]} ({sizes[1]}{p_phrase(part.mean_p)})."
+                f"The {len(whole['items'])}-item {factor} score {ways[0]}"
+                f" ({sizes[0]}{p_phrase(whole.mean_p)}), but that comparison is biased by"
+                f" {dropped}; the score of the {len(part['items'])} invariant items {ways[1]}"
+                f" ({sizes[1]}{p_phrase(part.mean_p)})."
             )
         return said
 
@@ -97,9 +99,11 @@ class ObservedDifferences(Result):
             note = (
                 ""
                 if moment == "mean"
-                else "This test assumes normal scores."
-                if not name.startswith("Wald")
-                else "The test is of the log variances."
+                else (
+                    "This test assumes normal scores."
+                    if not name.startswith("Wald")
+                    else "The test is of the log variances."
+                )
             )
             shown.append(
                 table_of(
@@ -189,8 +193,9 @@ def observed_differences(job: Job, fit: Fit, rule: Rule) -> ObservedDifferences:
                         strict=True,
                     )
                 ),
-                "variance_defensible": all(standing[i][2] for i in signs)
-                and not _covary_freely(job, fit, signs),
+                "variance_defensible": (
+                    all(standing[i][2] for i in signs) and not _covary_freely(job, fit, signs)
+                ),
             }
         )
         cells += [
@@ -211,7 +216,9 @@ def observed_differences(job: Job, fit: Fit, rule: Rule) -> ObservedDifferences:
 
 
 def _covary_freely(job: Job, fit: Fit, items: dict[str, float]) -> bool:
-    """A residual covariance that may differ adds to a sum's variance just as a residual variance does."""
+    """A residual covariance that may differ adds to a sum's variance just as a residual variance
+    does.
+    """
     held = fit._estimates.solution.table.ties.held
     return any(
         p.lhs in items and p.rhs in items and p not in held and p not in job.spec.fixed

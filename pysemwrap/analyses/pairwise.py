@@ -22,12 +22,15 @@ from pysemwrap.fitting.parallel import run_tasks
 from pysemwrap.model.constraints import Constraints, level_name, reaches
 from pysemwrap.stats.rules import Rule, highest_level, reached_words
 
-_PRINTED_PAIRS = 28  # eight groups
+_PRINTED_PAIRS = 28  # eight groups; past that the heat map is clearer
+_DETAILED_PAIRS = 21
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pairwise(Result):
-    """`pairs` has each pair's level (missing if none is supported), and `fits` a row per pair and level."""
+    """`pairs` has each pair's level (missing if none is supported), and `fits` a row per pair and
+    level.
+    """
 
     pairs: pd.DataFrame
     fits: pd.DataFrame
@@ -45,13 +48,13 @@ class Pairwise(Result):
         return self.fits[self.fits["level"] == level_name(level)].reset_index(drop=True)
 
     def matrix(self) -> pd.DataFrame:
-        """The level of each pair, as in the paper's Table 5: "none" if rejected, "failed" if unfitted."""
+        """The level of each pair, as in the paper's Table 5: "none" if rejected, "failed" if
+        unfitted.
+        """
         found = {
-            (row.group_a, row.group_b): row.level
-            if isinstance(row.level, str)
-            else "none"
-            if row.converged
-            else "failed"
+            (row.group_a, row.group_b): (
+                row.level if isinstance(row.level, str) else "none" if row.converged else "failed"
+            )
             for row in self.pairs.itertuples()
         }
         groups = self.context.groups
@@ -110,10 +113,11 @@ class Pairwise(Result):
                     ["Level", "Size", "Groups"],
                     ["text", "count", "text"],
                     largest,
-                    "Up to three of the largest. Confirm a set with its own ladder, since pairs do not prove the whole.",
+                    "Up to three of the largest. Confirm a set with its own ladder, since pairs do"
+                    " not prove the whole.",
                 )
             )
-        for level in self.levels if len(self.pairs) <= _PRINTED_PAIRS else ():
+        for level in self.levels if len(self.pairs) <= _DETAILED_PAIRS else ():
             frame = self.table(level)
             frame["pair"] = frame["group_a"].astype(str) + " vs " + frame["group_b"].astype(str)
             steps = (
@@ -155,7 +159,8 @@ class Pairwise(Result):
         return [
             Figure(
                 "matrix",
-                f"The highest level of invariance in each pair of groups, under rule {self.rule.name}.",
+                "The highest level of invariance in each pair of groups, under rule"
+                f" {self.rule.name}.",
                 plain(data),
             )
         ]
@@ -172,12 +177,16 @@ def _climb_pair(
     try:
         ladder = climb(Job(fitter.among(pair)), rule, levels)
     except PysemwrapError as error:
-        return names | {
-            "level": None,
-            "converged": False,
-            "admissible": False,
-            "problem": str(error),
-        }, []
+        return (
+            names
+            | {
+                "level": None,
+                "converged": False,
+                "admissible": False,
+                "problem": str(error),
+            },
+            [],
+        )
     decisions = ladder.decisions
     verdicts = reached_words(decisions)
     rows = [
@@ -192,12 +201,16 @@ def _climb_pair(
         for level, fit in ladder.fits.items()
     ]
     problem = next((fit.warnings[0] for fit in ladder.fits.values() if not fit.admissible), "")
-    return names | {
-        "level": highest_level(decisions),
-        "converged": ladder.converged,
-        "admissible": not problem,
-        "problem": problem,
-    }, rows
+    return (
+        names
+        | {
+            "level": highest_level(decisions),
+            "converged": ladder.converged,
+            "admissible": not problem,
+            "problem": problem,
+        },
+        rows,
+    )
 
 
 def _fit_alone(fitter: Fitter, group: int) -> None:
@@ -209,7 +222,8 @@ def pairwise(job: Job, rule: Rule, levels: Mapping[str, Constraints]) -> Pairwis
     fitter = job.fitter
     if fitter.n_groups < 2:
         raise OptionError(
-            "pairwise() compares groups, and this study has only waves. Pass group=, or keep two waves at a time."
+            "pairwise() compares groups, and this study has only waves. Pass group=, or keep two"
+            " waves at a time."
         )
     # These fits must end up in this process, from where every pair receives them.
     fitter.discrepancy  # noqa: B018

@@ -42,7 +42,8 @@ EXPLORATORY = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PartialSearch(Result):
-    """`reached` says whether `fit` is supported at `target`; if not, `fit` is where the search stopped.
+    """`reached` says whether `fit` is supported at `target`; if not, `fit` is where the search
+    stopped.
 
     `level` is the highest level supported with the parameters in `freed`.
     """
@@ -83,7 +84,10 @@ class PartialSearch(Result):
             "why": ("Stands out, or reason", "text"),
         }
         robust = "robust score test" if self.fit.context.method.scaled else "score test"
-        note = f"Score: the {robust} of freeing the parameter in all {self.fit.context.compared}. Expected and Actual: the fall in the unscaled chi-square."
+        note = (
+            f"Score: the {robust} of freeing the parameter in all {self.fit.context.compared}."
+            " Expected and Actual: the fall in the unscaled chi-square."
+        )
         shown: list[Block] = [Paragraph(self.message, "key")]
         for pairs in self.pairs.values():
             shown += pairs.blocks()
@@ -173,11 +177,15 @@ class _Search:
             allowed = [row for row in ranked if keeps_two(layout, current, row["parameter"])]
             if not allowed or not allowed[0]["p_score"] < ALPHA:
                 if ranked[0]["p_score"] < ALPHA:
-                    return f"freeing '{ranked[0]['parameter']}' would leave its factor with fewer than two invariant items"
+                    return (
+                        f"freeing '{ranked[0]['parameter']}' would leave its factor with fewer than"
+                        " two invariant items"
+                    )
                 return "no single constraint accounts for the misfit"
             if allowed[0] is not ranked[0]:
                 self.warnings.append(
-                    f"'{ranked[0]['parameter']}' had a larger score test, but stays equal so that its factor keeps two invariant items."
+                    f"'{ranked[0]['parameter']}' had a larger score test, but stays equal so that"
+                    " its factor keeps two invariant items."
                 )
             self.release(tight, allowed[0]["parameter"], "score", allowed[0])
         return ""
@@ -189,7 +197,10 @@ class _Search:
             return f"no two items of {listing(map(repr, lacking))} are invariant together"
         for parameter in outside:
             if not keeps_two(self.job.layout, self.now(tight), parameter):
-                return f"freeing '{parameter}' would leave its factor with fewer than two invariant items"
+                return (
+                    f"freeing '{parameter}' would leave its factor with fewer than two invariant"
+                    " items"
+                )
             self.release(tight, parameter, "outside the largest set")
         return ""
 
@@ -216,11 +227,20 @@ def search_partial(
             f" The highest level supported is {ladder[ladder.level].name}." if ladder.level else ""
         )
         where = f" at the {stopped.level} step" if base.passed else ""
-        message = f"Partial {target} invariance was not reached under rule {rule.name}. The search stopped{where}: {why}.{kept}"
+        message = (
+            f"Partial {target} invariance was not reached under rule {rule.name}. The search"
+            f" stopped{where}: {why}.{kept}"
+        )
     elif freed:
-        message = f"Partial {target} invariance holds under rule {rule.name} after freeing {listing(freed)}."
+        message = (
+            f"Partial {target} invariance holds under rule {rule.name} after freeing"
+            f" {listing(freed)}."
+        )
     else:
-        message = f"{job.fit(stopped).name.capitalize()} invariance holds under rule {rule.name}; the search had nothing to free."
+        message = (
+            f"{job.fit(stopped).name.capitalize()} invariance holds under rule {rule.name}; the"
+            " search had nothing to free."
+        )
     steps = pd.DataFrame(search.steps, columns=_STEP_COLUMNS)
     return PartialSearch(
         target,

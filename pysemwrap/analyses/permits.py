@@ -48,6 +48,7 @@ def permits_text(level: str | None, layout: Layout, ties: Ties | None, partial: 
         sentences.append("Compare observed scores only on items whose parameters were not freed.")
     if ties and (lone := untested_factors(ties)):
         sentences.append(
-            f"The exception is {listing(map(repr, lone))}, where one invariant item is too few to test invariance."
+            f"The exception is {listing(map(repr, lone))}, where one invariant item is too few to"
+            " test invariance."
         )
     return sentences

@@ -32,7 +32,10 @@ _NAMES = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Permutation(Result):
-    """`pvalue` is that of the chi-square. `scores` has each constraint's test, adjusted for their number."""
+    """`pvalue` is that of the chi-square.
+
+    `scores` has each constraint's test, adjusted for their number.
+    """
 
     level: str
     pvalue: float
@@ -60,10 +63,14 @@ class Permutation(Result):
             statistic=[step * (name != "max_score") + _NAMES[name] for name in self.observed]
         )
         state = "is rejected" if self.pvalue < 0.05 else "is not rejected"
-        note = f"{self.n - self.failed:,} of {self.n:,} relabellings could be fitted (seed {self.seed}; engine {self.context.engine}). Statistics are unscaled."
+        note = (
+            f"{self.n - self.failed:,} of {self.n:,} relabellings could be fitted (seed"
+            f" {self.seed}; engine {self.context.engine}). Statistics are unscaled."
+        )
         shown: list[Block] = [
             Paragraph(
-                f"{self.level.capitalize()} invariance {state} by the permutation test of {step}χ² ({p_phrase(self.pvalue)}).",
+                f"{self.level.capitalize()} invariance {state} by the permutation test of {step}χ²"
+                f" ({p_phrase(self.pvalue)}).",
                 "key",
             ),
             table_of(
@@ -88,7 +95,8 @@ class Permutation(Result):
                     "The largest score tests",
                     self.scores.head(10),
                     columns,
-                    "Each is set against the largest of every relabelling, which adjusts for their number.",
+                    "Each is set against the largest of every relabelling, which adjusts for their"
+                    " number.",
                 )
             )
         return shown + paragraphs(
@@ -151,7 +159,11 @@ class _Test:
 def _replicate(test: _Test, replicate: int) -> dict[str, float] | None:
     sample = test.relabeller.draw(generator(test.seed, replicate))
     try:
-        found = test.statistics(refitter(test.fitter, sample, test.start)) if is_complete(sample) else None
+        found = (
+            test.statistics(refitter(test.fitter, sample, test.start))
+            if is_complete(sample)
+            else None
+        )
     except (FitError, np.linalg.LinAlgError):
         return None
     return found[0] if found else None
@@ -166,7 +178,8 @@ def permutation(job: Job, models: list[Constraints], n: int, seed: int) -> Permu
     require_rows(job.sample, "A permutation test")
     if job.sample.waves:
         raise OptionError(
-            "A permutation test relabels independent groups, and waves are not independent. Use the ladder's tests."
+            "A permutation test relabels independent groups, and waves are not independent. Use the"
+            " ladder's tests."
         )
     for model in models:
         job.fit(model).require_success("A permutation test")
@@ -187,7 +200,8 @@ def permutation(job: Job, models: list[Constraints], n: int, seed: int) -> Permu
     null = pd.DataFrame([result for result in results if result is not None])
     if null.empty:
         raise FitError(
-            "No relabelled sample could be fitted. The groups may be too small, or a category too rare."
+            "No relabelled sample could be fitted. The groups may be too small, or a category too"
+            " rare."
         )
     pvalues = {
         name: _share_as_extreme(

@@ -62,7 +62,7 @@ def judge(
         else pd.DataFrame.from_dict(dict(table), orient="index")
     )
     frame = frame.rename(columns=folded)
-    levels = [level_name(level) for level in (frame.get("level", frame.index))]
+    levels = [level_name(level) for level in frame.get("level", frame.index)]
     if "configural" not in levels or len(set(levels)) < len(levels):
         raise DataError("The table needs a configural row, and each level once.")
     columns = {name: as_numbers(frame[name]).tolist() for name in _READ if name in frame}

@@ -79,8 +79,9 @@ class Relabeller:
         self.owner[self.unit] = owner
         if (self.owner[self.unit] != owner).any():
             raise OptionError(
-                "A permutation test moves whole clusters between groups, but some cluster has rows in several "
-                "groups. Use the ladder's cluster-robust tests, or give clusters distinct ids if they are distinct."
+                "A permutation test moves whole clusters between groups, but some cluster has rows"
+                " in several groups. Use the ladder's cluster-robust tests, or give clusters"
+                " distinct ids if they are distinct."
             )
 
     def draw(self, rng: np.random.Generator) -> Sample:

@@ -45,8 +45,10 @@ class Selection(Result):
             name: (header, "index") for name, header in _RATES.items()
         }
         note = (
-            "Strict: the same factor distributions, with every item's parameters averaged over the groups. Sensitivity is the share of the truly "
-            "top who are selected, specificity the share of the rest who are not, and the success ratio the share of the selected who are truly top."
+            "Strict: the same factor distributions, with every item's parameters averaged over the"
+            " groups. Sensitivity is the share of the truly top who are selected, specificity the"
+            " share of the rest who are not, and the success ratio the share of the selected who"
+            " are truly top."
         )
         return [
             table_of(
@@ -66,7 +68,10 @@ class Selection(Result):
                 {"name": header, "fitted": fitted[name].tolist(), "strict": strict[name].tolist()}
                 for name, header in _RATES.items()
             ]
-            caption = f"Selection of the top {percent(self.rate)} by the {factor} score, as fitted and under strict invariance."
+            caption = (
+                f"Selection of the top {percent(self.rate)} by the {factor} score, as fitted and"
+                " under strict invariance."
+            )
             figures.append(
                 Figure(
                     "selection",
@@ -110,7 +115,8 @@ def selection(job: Job, fit: Fit, rate: float) -> Selection:
     layout = job.layout
     if layout.ordinal or layout.n_waves > 1:
         raise OptionError(
-            "selection() needs independent groups and continuous items, whose sum is about normal. Drop ordered= or wave=."
+            "selection() needs independent groups and continuous items, whose sum is about normal."
+            " Drop ordered= or wave=."
         )
     require_common_scale(job, fit, "selection()")
     if not fit.admissible:

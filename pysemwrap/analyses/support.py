@@ -31,7 +31,7 @@ def support_for(job: Job, fit: Fit, rule: Rule) -> Support:
             decide(rule, job.fit(tight), job.fit(top), job.compare(top, tight)).passed
         )
     rejected = (
-        f"Rule {rule.name} does not support this {fit.name} model (it supports {level or 'no level'}), "
-        "so the comparisons that rest on it are not defensible."
+        f"Rule {rule.name} does not support this {fit.name} model (it supports"
+        f" {level or 'no level'}), so the comparisons that rest on it are not defensible."
     )
     return Support(level, residuals, (*[rejected] * (not whole), *fit.warnings))

@@ -1,4 +1,6 @@
-"""The commands. Exit 0: finished; 1: a fit failed or engines disagree; 2: bad input; 3: no such engine."""
+"""The commands. Exit 0: finished; 1: a fit failed or engines disagree; 2: bad input; 3: no such
+engine.
+"""
 
 import json
 import sys

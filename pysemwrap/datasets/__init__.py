@@ -36,7 +36,10 @@ def study_file(name: str) -> Path:
 
 
 def write_example(name: str, folder: PathLike) -> list[Path]:
-    """Copy an example's study file and data into a folder. A file that differs is never overwritten."""
+    """Copy an example's study file and data into a folder.
+
+    A file that differs is never overwritten.
+    """
     copies = {
         Path(folder).expanduser() / source.name: read_bytes(source)
         for source in sorted(_FOLDER.glob(f"{study_file(name).stem}.*"))

@@ -41,7 +41,11 @@ def _panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Fig
     return figure, axes[:count]
 
 
-def _style(cell: int, count: int) -> dict[str, Any]:
+def _style(cell: int, count: int, **changes: Any) -> dict[str, Any]:
+    return _look(cell, count) | changes
+
+
+def _look(cell: int, count: int) -> dict[str, Any]:
     """Up to eight cells are told apart; more are a grey crowd around the reference."""
     if count <= len(_COLOURS):
         return {"color": _COLOURS[cell], "linestyle": _DASHES[cell % 4], "linewidth": 1.4}
@@ -68,14 +72,19 @@ def _legend(
         Line2D(
             [],
             [],
-            **_style(c, len(cells))
-            | (
-                {"marker": _MARKERS[c * few], "linestyle": "", "markersize": 4.5} if markers else {}
+            **_style(
+                c,
+                len(cells),
+                **(
+                    {"marker": _MARKERS[c * few], "linestyle": "", "markersize": 4.5}
+                    if markers
+                    else {}
+                ),
             ),
         )
         for c in range(len(names))
     ]
-    columns = 8 if sum(map(len, names)) < 40 else 4
+    columns = 5 if max(map(len, names)) < 12 else 3
     figure.legend(
         handles + [h for h, _ in extra],
         names + [n for _, n in extra],

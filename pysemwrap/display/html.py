@@ -24,8 +24,10 @@ def block_html(block: Block, label: str = "", anchor: str = "") -> str:
             body = "\n".join(_row("td", row, block) for row in block.texts)
             note = f'<p class="note">{escape(block.note)}</p>' if block.note else ""
             return (
-                f'<p class="caption">{numbered}<i>{escape(block.title)}</i></p><div class="scroll" tabindex="0"><table>'
-                f"<thead>{_row('th', block.headers, block)}</thead><tbody>{body}</tbody></table></div>{note}"
+                f'<p class="caption">{numbered}<i>{escape(block.title)}</i></p><div class="scroll"'
+                ' tabindex="0"><table>'
+                f"<thead>{_row('th', block.headers, block)}</thead>"
+                f"<tbody>{body}</tbody></table></div>{note}"
             )
         case Figure():
             from pysemwrap.display.figures import image
@@ -36,7 +38,8 @@ def block_html(block: Block, label: str = "", anchor: str = "") -> str:
                 f"<figcaption>{numbered}{escape(block.caption)}</figcaption></figure>"
             )
         case Code():
-            return f"<details><summary>{escape(block.title)}</summary><pre>{escape(block.text)}</pre></details>"
+            title, text = escape(block.title), escape(block.text)
+            return f"<details><summary>{title}</summary><pre>{text}</pre></details>"
 
 
 def _row(tag: str, cells: Sequence[str], table: Table) -> str:

@@ -26,7 +26,7 @@ def estimate(value: Any) -> str:
     """Three decimals, or three significant digits where items have very small units."""
     if isinstance(value, list | tuple):
         return "" if any(map(_absent, value)) else f"[{', '.join(map(estimate, value))}]"
-    return f"{value:.2e}" if not _absent(value) and 1e-12 < abs(value) < 5e-4 else number(value, 3)
+    return f"{value:.2e}" if not _absent(value) and 1e-12 < abs(value) < 5e-5 else number(value, 3)
 
 
 def index(value: Any) -> str:

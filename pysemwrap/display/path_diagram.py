@@ -26,7 +26,14 @@ def path_diagram(data: Data) -> Figure:
 
     def label(x: float, y: float, text: str, colour: str = "black", **more: Any) -> None:
         axis.text(
-            x, y, text, **{"ha": "center", "va": "center", "fontsize": size, "color": colour} | more
+            x,
+            y,
+            text,
+            va="center",
+            ha=more.pop("ha", "center"),
+            fontsize=more.pop("fontsize", size),
+            color=colour,
+            **more,
         )
 
     def value(x: float, y: float, estimate: float | None, colour: str = "black") -> None:
@@ -41,7 +48,7 @@ def path_diagram(data: Data) -> Figure:
 
     for name, (x, y) in place.items():
         notes = ", ".join(data["freed"][name])
-        edge = {
+        edge: dict[str, Any] = {
             "edgecolor": ORANGE if notes else "black",
             "linewidth": 1.3 if notes else 0.7,
             "zorder": 2,

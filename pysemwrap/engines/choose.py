@@ -19,6 +19,9 @@ def choose_engine(name: str) -> tuple[Engine, tuple[str, ...]]:
         if name == "lavaan":
             raise
         return SemopyEngine(), (
-            "lavaan does not run here, so the semopy engine was used. To add lavaan, run: pysemwrap install-r",
+            (
+                "lavaan does not run here, so the semopy engine was used. To add lavaan, run:"
+                " pysemwrap install-r"
+            ),
         )
     return lavaan, ()

@@ -31,6 +31,16 @@ class Context:
             "groups" if not self.waves else "waves" if len(self.groups) == 1 else "groups and waves"
         )
 
+    def name(self, cell: Hashable) -> str:
+        """A cell in prose, where a bare number would not read as a group."""
+        if self.compared == "waves":
+            return f"wave {cell}"
+        return (
+            str(cell)
+            if isinstance(cell, str) and not cell.isdigit()
+            else f"{self.group_name} {cell}"
+        )
+
     def headline(self) -> Paragraph:
         variant = (
             ""

@@ -15,7 +15,7 @@ _MOST_PANELS = 30
 
 
 def fit_figures(estimates: Estimates, context: Context, parameters: pd.DataFrame) -> list[Figure]:
-    cells = [str(cell) for cell in context.cells]
+    cells = [context.name(cell) for cell in context.cells]
     return [
         _path(estimates, cells),
         *_intervals(estimates, cells, parameters),
@@ -25,7 +25,7 @@ def fit_figures(estimates: Estimates, context: Context, parameters: pd.DataFrame
 
 def _path(estimates: Estimates, cells: list[str]) -> Figure:
     layout, spec = estimates.layout, estimates.layout.spec
-    free = estimates.constraints.free - estimates.table.ties.held
+    free = set(estimates.released)
     std = standardised(layout, estimates.values)[0]
     marks = {"~1": "intercept", "~~": "residual", "|": "threshold"}
     data = {
@@ -83,9 +83,7 @@ def _intervals(estimates: Estimates, cells: list[str], parameters: pd.DataFrame)
             str(p) if role == "thresholds" or layout.spec.has_cross_loadings else p.rhs or p.lhs
             for p in shown
         ]
-        caption = (
-            f"{role.capitalize()} with 95% intervals, in the {estimates.constraints.level} model."
-        )
+        caption = f"{role.capitalize()} with 95% intervals, in the {estimates.name} model."
         figures.append(
             Figure(
                 role,
@@ -118,5 +116,8 @@ def _lines(estimates: Estimates, cells: list[str]) -> Figure:
             {"item": item, "factor": factor, "y": expected_scores(layout, values, item, scores)}
         )
     which = "the items whose parameters may differ" if differing else "each item"
-    caption = f"Expected answer against the factor, for {which}. Lines that part show bias: equal standing gives unequal answers."
+    caption = (
+        f"Expected answer against the factor, for {which}. Lines that part show bias: equal"
+        " standing gives unequal answers."
+    )
     return Figure("lines", caption, plain({"x": grid, "panels": panels, "cells": cells}))

@@ -13,7 +13,7 @@ from pysemwrap.errors import listing
 from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.fitting.solution import Solution
-from pysemwrap.model.constraints import Constraints
+from pysemwrap.model.constraints import EQUAL, Constraints, ties_of
 from pysemwrap.model.matrices import standardised
 from pysemwrap.model.parser import Parameter
 from pysemwrap.model.table import Table, build_table
@@ -48,6 +48,22 @@ class Estimates:
     def fingerprint(self) -> str:
         assert self.fitter is not None
         return self.fitter.sample.fingerprint
+
+    @cached_property
+    def released(self) -> list[Parameter]:
+        """Those of the freed parameters that this level would have held equal."""
+        level, free, equal = self.constraints.level, self.constraints.free, self.constraints.equal
+        held = ties_of(self.plan.inner, Constraints(level, equal=equal)).held
+        return [p for p in self.layout.where if p in free and p in held]
+
+    @property
+    def name(self) -> str:
+        equal = [name for name in EQUAL if name in self.constraints.equal]
+        return (
+            "partial " * bool(self.released)
+            + self.constraints.level
+            + f" with equal {listing(equal)}" * bool(equal)
+        )
 
     @cached_property
     def base(self) -> Array:
@@ -114,8 +130,8 @@ class Estimates:
             turned = [i for i in indicators if self.table.keys[Parameter(factor, "=~", i)] < 0]
             if indicators[0] in turned and factor not in self.layout.spec.units:
                 notes.append(
-                    f"The first item of {factor!r} is reverse-keyed, so the factor points the way of "
-                    f"most of its items, against {listing(turned)}."
+                    f"The first item of {factor!r} is reverse-keyed, so the factor points the way"
+                    f" of most of its items, against {listing(turned)}."
                 )
         return notes
 

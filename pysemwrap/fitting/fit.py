@@ -10,7 +10,7 @@ import pandas as pd
 from pysemwrap.display.blocks import Block, Figure, Table, paragraphs, table_of
 from pysemwrap.display.numbers import plain
 from pysemwrap.display.result import Result
-from pysemwrap.errors import FitError, listing
+from pysemwrap.errors import FitError
 from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.drawings import fit_figures
@@ -72,11 +72,7 @@ class Fit(Result):
 
     @property
     def name(self) -> str:
-        return (
-            ("partial " if self.free else "")
-            + self.level
-            + (f" with equal {listing(self.equal)}" if self.equal else "")
-        )
+        return self._estimates.name
 
     @property
     def judged(self) -> dict[str, float]:
@@ -129,6 +125,7 @@ class Fit(Result):
                 frame["wave"] != frame["rhs_wave"], ""
             )
             frame["group"] = (frame["group"] + ", wave " if n_groups > 1 else "wave ") + waves
+        frame["equal"] |= ~frame.groupby("parameter")["free"].transform("any")
         frame.loc[frame["equal"], "group"] = "all"
         frame = frame[~(frame["equal"] & frame.duplicated(["parameter", "equal"]))].sort_values(
             "slot", kind="stable"
@@ -144,8 +141,9 @@ class Fit(Result):
             "std_all": ("Std.", "estimate"),
         }
         note = (
-            "=~ loading, ~~ variance or covariance, ~ 1 intercept or mean, | threshold. Fixed parameters have no SE. "
-            f"Where a parameter is equal in all, the standardised value is that of {self.context.cells[0]}."
+            "=~ loading, ~~ variance or covariance, ~ 1 intercept or mean, | threshold. Fixed"
+            " parameters have no SE. Where a parameter is equal in all, the standardised value is"
+            f" that of {self.context.name(self.context.cells[0])}."
         )
         return table_of(f"Estimates of the {self.name} model", frame, columns, note)
 
@@ -157,9 +155,7 @@ class Fit(Result):
 def make_fit(fitter: Fitter, constraints: Constraints, context: Context) -> Fit:
     solution = fitter.solve(constraints)
     layout, ties = fitter.plan.layout, solution.table.ties
-    unfreed = fitter.plan.table(
-        fitter.n_groups, Constraints(constraints.level, equal=constraints.equal)
-    ).ties.held
+    estimates = Estimates(fitter, constraints, solution, context.identification)
     if solution.failure:
         problems = [
             f"No result: {solution.failure}",
@@ -168,14 +164,15 @@ def make_fit(fitter: Fitter, constraints: Constraints, context: Context) -> Fit:
     else:
         problems = inadmissible_estimates(layout, solution.values, context.groups)
     lone = [
-        f"Only one {noun} of factor {factor!r} is held equal. That sets its scale but tests nothing, so comparing it rests on trust in {anchors[factor][0]}."
+        f"Only one {noun} of factor {factor!r} is held equal. That sets its scale but tests"
+        f" nothing, so comparing it rests on trust in {anchors[factor][0]}."
         for noun, anchors in (("loading", ties.unit_anchors), ("intercept", ties.origin_anchors))
         for factor in layout.spec.factors
         if len(anchors[factor]) == 1 and not constraints.lenient
     ]
     return Fit(
         level=constraints.level,
-        free=tuple(str(p) for p in layout.where if p in constraints.free and p in unfreed),
+        free=tuple(map(str, estimates.released)),
         equal=tuple(name for name in EQUAL if name in constraints.equal),
         converged=not solution.failure,
         admissible=not problems,
@@ -183,5 +180,5 @@ def make_fit(fitter: Fitter, constraints: Constraints, context: Context) -> Fit:
         group_chisq=dict(zip(context.groups, solution.chisq.tolist(), strict=True)),
         warnings=(*problems, *lone),
         context=context,
-        _estimates=Estimates(fitter, constraints, solution, context.identification),
+        _estimates=estimates,
     )

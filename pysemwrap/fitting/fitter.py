@@ -19,7 +19,13 @@ from pysemwrap.model.matrices import implied_moments
 from pysemwrap.model.method import Method
 from pysemwrap.model.parser import Parameter
 from pysemwrap.model.sample import Sample
-from pysemwrap.model.starts import constrained_start, jittered, moment_start
+from pysemwrap.model.starts import (
+    constrained_start,
+    generic_values,
+    jittered,
+    moment_start,
+    negative_variance_start,
+)
 from pysemwrap.model.table import Table
 from pysemwrap.stats.blocks import Inverse
 from pysemwrap.stats.discrepancy import At, Point
@@ -100,7 +106,9 @@ class Fitter:
 
     @one_blas_thread
     def solve_all(self, wanted: Sequence[Constraints | None], label: str) -> list[Solution]:
-        """Each model starts from the configural solution, so the order they finish in cannot matter."""
+        """Each model starts from the configural solution, so the order they finish in cannot
+        matter.
+        """
         began = time.perf_counter()
         self.discrepancy  # noqa: B018 (a second R worker would have to repeat this step)
         preparation = time.perf_counter() - began
@@ -136,13 +144,15 @@ class Fitter:
         if table.df < 0:
             return failed(
                 table,
-                f"the model is not identified: it has {-table.df} more parameters than the data have "
-                "statistics. Give each factor three items or more.",
+                f"the model is not identified: it has {-table.df} more parameters than the data"
+                " have statistics. Give each factor three items or more.",
             )
         if constraints is None and not self.method.scaled and self.method.missing != "fiml":
             values = self._baseline_start(table)  # which is the solution
             chisq = self._point_at(table, values).chisq
             return Solution(table, values, chisq, Statistic(float(chisq.sum()), table.df))
+        if constraints is not None and not self._is_identified(table):
+            return failed(table, likely_cause(table.layout, np.zeros(table.ids.shape), True))
         separable = not table.ties.held and self.n_groups > 1
         if not (separable and self.by_group):
             solution = self._best(table, constraints, patient=not separable)
@@ -158,6 +168,16 @@ class Fitter:
         )
         self._seconds = max(self._seconds, sum(single._seconds for single in singles))
         return join(table, parts, self.sample.labels)
+
+    def _is_identified(self, table: Table) -> bool:
+        """Checked first, because an optimiser can wander for long in a model that is not."""
+        if table not in self.plan.identified:
+            try:
+                point = self._point_at(table, generic_values(table, self.discrepancy.thresholds))
+            except np.linalg.LinAlgError:
+                return True  # fixed values rule these out; the check after the fit remains
+            self.plan.identified[table] = not _is_singular(table, point)
+        return self.plan.identified[table]
 
     def _best(self, table: Table, constraints: Constraints | None, patient: bool) -> Solution:
         """The first admissible solution among the attempts, or else the one that fits best."""
@@ -181,7 +201,8 @@ class Fitter:
             yield table, self._baseline_start(table)
             return
         configural, sizes = self.plan.table(self.n_groups, CONFIGURAL), self.sample.sizes
-        if table.ties.held and not (own := self.solve()).failure:
+        own = self.solve() if table.ties.held else None
+        if own and not own.failure:
             yield table, constrained_start(table, configural, own.values, sizes)
         data = self.discrepancy
         rough = (
@@ -192,7 +213,10 @@ class Fitter:
         yield table, constrained_start(table, configural, rough, sizes)
         # A marker also lets a factor's variance turn negative, as it may in lavaan.
         by_marker = self.plan.table(self.n_groups, constraints, "strongest")
-        yield by_marker, constrained_start(by_marker, configural, rough, sizes)
+        start = constrained_start(by_marker, configural, rough, sizes)
+        yield by_marker, start
+        if (beyond := negative_variance_start(by_marker, start, data.cov)) is not None:
+            yield by_marker, beyond
         for seed, attempt in enumerate(
             (table, self.plan.table(self.n_groups, constraints, "marker"))
         ):
@@ -208,9 +232,9 @@ class Fitter:
         try:
             with np.errstate(all="ignore"):
                 point = self._point_at(table, estimate.values)
-                singular = bool(table.n_ids) and Inverse(table, point.information()).is_singular()
+                singular = _is_singular(table, point)
         except np.linalg.LinAlgError:
-            singular = estimate.converged
+            singular = False
         else:
             if estimate.converged and not singular:
                 statistic = Statistic(
@@ -235,6 +259,13 @@ class Fitter:
         values += np.where(layout.kind == COVARIANCE, diagonal(data.cov)[:, layout.row], 0.0)
         values[:, layout.of_kind[THRESHOLD]] = data.thresholds
         return values
+
+
+def _is_singular(table: Table, point: Point) -> bool:
+    try:
+        return bool(table.n_ids) and Inverse(table, point.information()).is_singular()
+    except np.linalg.LinAlgError:
+        return True
 
 
 def _solve_alone(constraints: Constraints | None, single: Fitter) -> Solution:

@@ -47,7 +47,9 @@ class Job:
         return self._comparisons[loose, tight]
 
     def own(self, fit: object, purpose: str) -> Fit:
-        """This job's Fit for the same constraints, after checking that `fit` is of this model and data."""
+        """This job's Fit for the same constraints, after checking that `fit` is of this model and
+        data.
+        """
         if not isinstance(fit, Fit):
             raise OptionError(f"{purpose} takes a Fit, such as study.fit('scalar') or search.fit.")
         theirs = fit._estimates
@@ -59,7 +61,8 @@ class Job:
                 or not same_method
             ):
                 raise OptionError(
-                    f"{purpose} got a Fit of another model, estimator or data set. Use one from this Study."
+                    f"{purpose} got a Fit of another model, estimator or data set. Use one from"
+                    " this Study."
                 )
         mine = self.fit(theirs.constraints)
         mine.require_success(purpose)

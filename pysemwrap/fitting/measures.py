@@ -37,7 +37,8 @@ def measures_of(fitter: Fitter, solution: Solution) -> dict[str, float]:
         math.nan if solution.failure else float(sizes @ fitter.point(solution).srmr() / sizes.sum())
     )
     if isinstance(data := fitter.discrepancy, NormalDiscrepancy):
-        # Each answer brings the normal constant, and the unit that standardising took from its item.
+        # Each answer brings the normal constant, and the unit that standardising took from its
+        # item.
         constant = np.log(fitter.plan.scale[: shape[2]] * math.sqrt(2 * math.pi))
         answers = sum(group.answer_counts for group in fitter.sample.groups)
         found["unrestricted_logl"] = float(-(sizes @ data.deviance) / 2 - answers @ constant)

@@ -157,7 +157,9 @@ class _Crew:
                 self.engine.interrupt(self.working)
 
     def _help(self, helpers: int) -> None:
-        """Whatever goes wrong here, the batch goes back, and the calling thread meets the error itself."""
+        """Whatever goes wrong here, the batch goes back, and the calling thread meets the error
+        itself.
+        """
         batch: list[int] = []
         try:
             run = self._runner(helpers)

@@ -40,6 +40,7 @@ class Plan:
         )
         self.keys: Keys = _keys(layout, sample) if spec.factors else {}
         self.null = Plan(independence_spec(spec.items), sample) if spec.factors else self
+        self.identified: dict[Table, bool] = {}  # kept by the Fitter
         self._tables: dict[tuple[int, Constraints, str], Table] = {}
 
     def table(
@@ -57,7 +58,7 @@ class Plan:
         return transform(self.layout, values, self.scale, self.shift)
 
     def __getstate__(self) -> dict[str, object]:
-        return self.__dict__ | {"_tables": {}}
+        return self.__dict__ | {"_tables": {}, "identified": {}}
 
 
 def _keys(layout: Layout, sample: Sample) -> Keys:

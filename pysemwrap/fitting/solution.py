@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pysemwrap.arrays import Array, correlation, diagonal
+from pysemwrap.arrays import Array, correlation, diagonal, positions
 from pysemwrap.errors import listing
 from pysemwrap.model.layout import COVARIANCE, LOADING, Layout
 from pysemwrap.model.matrices import residual_matrix
@@ -77,19 +77,18 @@ def inadmissible_estimates(layout: Layout, values: Array, labels: Sequence[Hasha
             np.abs(correlation(matrix))[:, layout.row, layout.col] > 1 + 1e-9,
         )
     found = []
-    for slot in np.flatnonzero((impossible & (layout.kind == COVARIANCE)).any(0)):
+    for slot in positions((impossible & (layout.kind == COVARIANCE)).any(0)):
         problem = (
             "is a negative variance"
             if layout.row[slot] == layout.col[slot]
             else "implies a correlation above 1"
         )
-        groups = listing(repr(labels[g]) for g in np.flatnonzero(impossible[:, slot]))
+        groups = listing(repr(labels[g]) for g in positions(impossible[:, slot]))
         found.append(f"Inadmissible: '{layout.slots[slot].parameter}' {problem} in group {groups}.")
-    indefinite = np.flatnonzero(
-        (np.linalg.eigvalsh(matrix)[:, 0] < 0) & (diagonal(matrix) >= 0).all(1)
-    )
+    indefinite = positions((np.linalg.eigvalsh(matrix)[:, 0] < 0) & (diagonal(matrix) >= 0).all(1))
     return found or [
-        f"Inadmissible: the covariances of the factors or residuals are not positive definite in group {listing(repr(labels[g]) for g in indefinite)}."
+        "Inadmissible: the covariances of the factors or residuals are not positive definite in"
+        f" group {listing(repr(labels[g]) for g in indefinite)}."
     ]
 
 
@@ -103,28 +102,39 @@ def likely_cause(layout: Layout, values: Array, unidentified: bool) -> str:
             for f in others
         ):
             return (
-                f"the model is not identified: bifactor models need uncorrelated factors. Write '{others[0]} ~~ 0*{factor}' "
-                "for each pair, or pass orthogonal=True."
+                "the model is not identified: bifactor models need uncorrelated factors. Write"
+                f" '{others[0]} ~~ 0*{factor}' for each pair, or pass orthogonal=True."
             )
     short = [f for f, indicators in spec.indicators.items() if len(indicators) == 2]
     variances = (layout.kind == COVARIANCE) & (layout.row == layout.col)
     lowest = int(np.argmin(np.where(variances, np.nan_to_num(values).min(0), np.inf)))
     if values[:, lowest].min() < -3:
         return (
-            f"the estimation did not converge: '{layout.slots[lowest].parameter}' runs to a large negative value. The group "
-            "may be too small, or the items may not measure one factor there."
+            f"the estimation did not converge: '{layout.slots[lowest].parameter}' runs to a large"
+            " negative value. The group may be too small, or the items may not measure one factor"
+            " there."
         )
     if layout.ordinal and np.nanmax(np.abs(values[:, layout.of_kind[LOADING]])) > 15:
         loading = layout.slots[
             int(np.nanargmax(np.abs(values[:, layout.of_kind[LOADING]]).max(0)))
         ].parameter
         return (
-            f"the estimation did not converge: '{loading}' grows without bound, as when an ordinal item has no "
-            "residual variance left. The group may be too small, or two items too alike."
+            f"the estimation did not converge: '{loading}' grows without bound, as when an ordinal"
+            " item has no residual variance left. The group may be too small, or two items too"
+            " alike."
         )
     state = "the model is not identified" if unidentified else "the estimation did not converge"
     if short:
-        return f"{state}: factor {listing(map(repr, short))} has two indicators, which needs a clear correlation with another factor."
+        return (
+            f"{state}: factor {listing(map(repr, short))} has two indicators, which needs a clear"
+            " correlation with another factor."
+        )
     if unidentified:
-        return f"{state}: it has too many cross-loadings or residual covariances, or too few invariant items, for these data."
-    return f"{state}. Likely causes are small groups, weak items, or a model that does not suit the data."
+        return (
+            f"{state}: it has too many cross-loadings or residual covariances, or too few invariant"
+            " items, for these data."
+        )
+    return (
+        f"{state}. Likely causes are small groups, weak items, or a model that does not suit the"
+        " data."
+    )

@@ -109,7 +109,8 @@ def lavaan_syntax(table: Table) -> str:
             else (row, {"~1": "1", "|": slot.parameter.rhs}.get(op, col))
         )
         lines.append(
-            f"{lhs} {op.rstrip('1')} {_modifier(table.ids[:, index], table.values[:, index], labelled)}{rhs}"
+            f"{lhs} {op.rstrip('1')}"
+            f" {_modifier(table.ids[:, index], table.values[:, index], labelled)}{rhs}"
         )
     if table.sums:
         lines.append("# Effects coding")

@@ -58,8 +58,12 @@ def _check_row_lengths(body: bytes, separator: str, frame: pd.DataFrame) -> None
     """pandas pads a short row, which would put its answers under the wrong items unnoticed."""
     width = frame.shape[1]
     if frame[width - 1].isna().any() and body.count(separator.encode()) != (width - 1) * len(frame):
-        rows = csv.reader(io.StringIO(body.decode(), newline=""), delimiter=separator, skipinitialspace=True)
-        for row in (row for row in rows if 1 < len(row) < width and any(map(NUMBER.fullmatch, row))):
+        rows = csv.reader(
+            io.StringIO(body.decode(), newline=""), delimiter=separator, skipinitialspace=True
+        )
+        for row in (
+            row for row in rows if 1 < len(row) < width and any(map(NUMBER.fullmatch, row))
+        ):
             raise csv.Error(f"expected {width} fields in line {rows.line_num}, saw {len(row)}")
 
 

@@ -35,7 +35,8 @@ def read_data(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
         raise FileError(f"There is no data file {str(path)!r}. Check the path.")
     if suffix not in readers:
         raise FileError(
-            f"Cannot tell the format of {str(path)!r}. Its name must end in one of: {' '.join(readers)}"
+            f"Cannot tell the format of {str(path)!r}. Its name must end in one of:"
+            f" {' '.join(readers)}"
         )
     try:
         frame = readers[suffix](file)

@@ -72,7 +72,8 @@ def empty_cells_error(empty: Sequence[str]) -> DataError:
     return DataError(
         "Thresholds cannot be compared where a group never uses a category. Empty cells:\n  "
         + "\n  ".join(empty)
-        + "\nPass merge_categories=True to merge such a category with a neighbour in all groups alike."
+        + "\nPass merge_categories=True to merge such a category with a neighbour in all groups"
+        " alike."
     )
 
 

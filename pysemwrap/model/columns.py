@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from contextlib import suppress
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -53,8 +52,9 @@ def as_numbers(column: pd.Series, na_values: Collection[object] = ()) -> Array:
         if None in numbers:
             bad = numbers.index(None)
             raise DataError(
-                f"Column {column.name!r} holds {cells[bad]!r} in {row_name(column, int(np.argmax(codes == bad)))}, "
-                "which is not a plain number. Correct it or, if it means 'no answer', add it to na_values."
+                f"Column {column.name!r} holds {cells[bad]!r} in"
+                f" {row_name(column, int(np.argmax(codes == bad)))}, which is not a plain number."
+                " Correct it or, if it means 'no answer', add it to na_values."
             )
         values = np.array([*numbers, np.nan])[codes]
     if codes_given := numeric_codes(na_values):
@@ -103,13 +103,16 @@ def as_labels(
             spellings[folded(label)].append(repr(label))
         for alike in (found for found in spellings.values() if len(found) > 1):
             raise DataError(
-                f"Column {column.name!r} has the labels {listing(alike)}, which differ only in letter "
-                "case or spacing. Spell them alike if they are the same, or rename one."
+                f"Column {column.name!r} has the labels {listing(alike)}, which differ only in"
+                " letter case or spacing. Spell them alike if they are the same, or rename one."
             )
     position = {text: i for i, text in enumerate(order)}
-    return np.array([-1 if label is None else position[str(label)] for label in cleaned] + [-1])[
-        codes
-    ], labels
+    return (
+        np.array([-1 if label is None else position[str(label)] for label in cleaned] + [-1])[
+            codes
+        ],
+        labels,
+    )
 
 
 def _clean(value: Hashable) -> Hashable:
@@ -118,8 +121,8 @@ def _clean(value: Hashable) -> Hashable:
         return label.strip() or None
     if isinstance(label, bool):
         return label
-    if isinstance(label, Real):
-        return int(float(label)) if isinstance(label, float) and label.is_integer() else label
+    if isinstance(label, int | float):
+        return int(label) if isinstance(label, float) and label.is_integer() else label
     return str(label)
 
 

@@ -141,7 +141,8 @@ def ties_of(layout: Layout, constraints: Constraints) -> Ties:
         for item in layout.ordinal
     }
     if not constraints.reaches("scalar"):
-        # With under two equal thresholds an item's own unit floats, so its loading says nothing yet.
+        # With under two equal thresholds an item's own unit floats, so its loading says nothing
+        # yet.
         wanted -= {p for p in spec.loadings if tied.get(p.rhs, 2) < 2}
         wanted -= {
             p
@@ -179,7 +180,8 @@ def _check_equal(layout: Layout, constraints: Constraints, ties: Ties) -> None:
         for factor in spec.factors:
             if not ties.unit_anchors[factor]:
                 raise OptionError(
-                    f"equal=['{role}'] needs equal loadings for factor {factor!r}. Use a higher level."
+                    f"equal=['{role}'] needs equal loadings for factor {factor!r}. Use a higher"
+                    " level."
                 )
     if constraints.equal & {"residuals", "residual_covariances"} and not constraints.reaches(
         "scalar"

@@ -94,8 +94,8 @@ def make_layout(spec: Spec, n_waves: int, categories: tuple[int, ...], means: bo
     for item, n in zip(spec.items, categories, strict=True):
         if n and {Parameter(item, "~~", item), Parameter(item, "~1")} & set(spec.fixed):
             raise ModelError(
-                f"The residual variance and intercept of ordinal item {item!r} follow from the level, "
-                "so they cannot be fixed, nor can it be a factor's only item."
+                f"The residual variance and intercept of ordinal item {item!r} follow from the"
+                " level, so they cannot be fixed, nor can it be a factor's only item."
             )
     within = _within_wave(spec, categories, means)
     # lavaan numbers its variables by their first loading, so the loadings come first.

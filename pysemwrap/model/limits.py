@@ -1,5 +1,7 @@
 """Sizes past which input is refused at once; docs/limits.md gives the reasons."""
 
+from pysemwrap.errors import DataError
+
 MAX_MODEL_CHARACTERS = 100_000
 MAX_TERMS = 5_000
 MAX_VARIABLES = 150  # items times waves
@@ -7,4 +9,22 @@ MAX_FACTORS = 50
 MAX_GROUPS = 200
 MAX_WAVES = 12
 MAX_CATEGORIES = 15
+MAX_MOMENT_CELLS = 200_000_000  # groups x moments^2, where such matrices are kept
+MAX_ORDINAL_PARAMETERS = 12_000
 MIN_CLUSTERS = 10  # in each group
+
+
+def check_workload(groups: int, moments: int, slots: int, *, ordinal: bool, fiml: bool) -> None:
+    """`moments` and `slots` count one group's sample statistics and parameters."""
+    remedy = "Test fewer scales or groups at a time"
+    if (ordinal or fiml) and groups * moments**2 > MAX_MOMENT_CELLS:
+        cheaper = "drop ordered=" if ordinal else "use missing='listwise'"
+        raise DataError(
+            f"{groups} groups with {moments:,} moments each pass the limit on memory. {remedy}, or"
+            f" {cheaper}."
+        )
+    if ordinal and groups * slots > MAX_ORDINAL_PARAMETERS:
+        raise DataError(
+            f"The model has {groups * slots:,} parameters; the limit for ordinal items is"
+            f" {MAX_ORDINAL_PARAMETERS:,}. {remedy}."
+        )

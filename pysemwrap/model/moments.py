@@ -41,7 +41,8 @@ def sample_from_moments(moments: Moments, items: tuple[str, ...], request: Reque
             raise DataError(f"Moments({name}=) must be a dict with an entry for each group.")
         if given is not None and (odd := set(given) ^ set(moments.cov)):
             raise DataError(
-                f"Moments: cov and {name} disagree about group {listing(map(repr, odd))}. Give both for every group."
+                f"Moments: cov and {name} disagree about group {listing(map(repr, odd))}. Give both"
+                " for every group."
             )
     codes, labels = as_labels(pd.Series(list(moments.cov), name="group", dtype=object))
     if len(labels) < len(codes):
@@ -53,9 +54,11 @@ def sample_from_moments(moments: Moments, items: tuple[str, ...], request: Reque
     sign = np.array([-1.0 if item in request.reverse else 1.0 for item in items])
     covs = np.array([_covariance(moments, keys[g], items) for g in kept]) * np.outer(sign, sign)
     means = sign * [
-        np.zeros(len(items))
-        if moments.mean is None
-        else _vector(moments.mean[keys[g]], items, f"the means of group {keys[g]!r}")
+        (
+            np.zeros(len(items))
+            if moments.mean is None
+            else _vector(moments.mean[keys[g]], items, f"the means of group {keys[g]!r}")
+        )
         for g in kept
     ]
     centre, scale = np.array(
@@ -108,11 +111,13 @@ def _covariance(moments: Moments, key: Hashable, items: tuple[str, ...]) -> Arra
     cov = np.where(np.isnan(cov), cov.T, cov)
     for i, j in np.argwhere(~np.isfinite(cov)):
         raise DataError(
-            f"Among {what}, the entry for {items[i]!r} and {items[j]!r} is missing or infinite. Fill it in."
+            f"Among {what}, the entry for {items[i]!r} and {items[j]!r} is missing or infinite."
+            " Fill it in."
         )
     for i in np.flatnonzero(cov.diagonal() <= 0):
         raise DataError(
-            f"Item {items[i]!r} has no positive variance in group {key!r}. Correct it or drop the item."
+            f"Item {items[i]!r} has no positive variance in group {key!r}. Correct it or drop the"
+            " item."
         )
     for i, j in np.argwhere(
         np.abs(cov - cov.T) > 1e-8 * np.sqrt(np.outer(cov.diagonal(), cov.diagonal()))
@@ -124,10 +129,13 @@ def _covariance(moments: Moments, key: Hashable, items: tuple[str, ...]) -> Arra
     unit_diagonal = np.allclose(cov.diagonal(), 1, atol=1e-9, rtol=0)
     if unit_diagonal != (moments.sd is not None):
         raise DataError(
-            f"The matrix of group {key!r} holds correlations, which have lost the items' units. Add the "
-            "standard deviations with sd=, or give covariances."
+            f"The matrix of group {key!r} holds correlations, which have lost the items' units. Add"
+            " the standard deviations with sd=, or give covariances."
             if unit_diagonal
-            else f"With sd=, the matrix of group {key!r} must hold correlations, but its diagonal is not 1."
+            else (
+                f"With sd=, the matrix of group {key!r} must hold correlations, but its diagonal is"
+                " not 1."
+            )
         )
     if moments.sd is not None:
         sd = _vector(moments.sd[key], items, f"the SDs of group {key!r}")

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pysemwrap.errors import ModelError
+from pysemwrap.errors import ModelError, listing
 from pysemwrap.model.limits import MAX_MODEL_CHARACTERS, MAX_TERMS
 
 
@@ -19,6 +19,30 @@ class Parameter(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.lhs} ~ 1" if self.op == "~1" else f"{self.lhs} {self.op} {self.rhs}"
+
+
+def in_words(parameters: Iterable[Parameter]) -> str:
+    """For prose: 'the intercepts of x3 and x7 and the residual variance of x2'."""
+    nouns = {"=~": "loading", "~1": "intercept", "|": "threshold", "~~": "residual variance"}
+    kinds: dict[str, list[str]] = {}
+    for p in parameters:
+        paired = p.op == "~~" and p.lhs != p.rhs
+        name = (
+            p.rhs
+            if p.op == "=~"
+            else (
+                f"{p.lhs} with {p.rhs}"
+                if paired
+                else f"{p.lhs} ({p.rhs})"
+                if p.op == "|"
+                else p.lhs
+            )
+        )
+        kinds.setdefault("covariance" if paired else nouns[p.op], []).append(name)
+    return listing(
+        f"the {noun}{'s' * (len(names) > 1)} of {listing(names, 30)}"
+        for noun, names in kinds.items()
+    )
 
 
 @dataclass(frozen=True)
@@ -90,7 +114,10 @@ class _Reader:
             for match in _TOKENS.finditer(line + "\n"):
                 token = _Token(match.lastgroup or "", match.group(), number, match.start())
                 if token.kind in ("other", "unknown"):
-                    unknown = f"{token.text!r} is not part of a measurement model. Put a name with special characters in `backticks`."
+                    unknown = (
+                        f"{token.text!r} is not part of a measurement model. Put a name with"
+                        " special characters in `backticks`."
+                    )
                     raise self.error(token, _REASONS.get(token.text, unknown))
                 if token.kind == "end":
                     ended = bool(current) and current[-1].kind not in ("plus", "operator")

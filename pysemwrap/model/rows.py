@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pysemwrap.arrays import Array
+from pysemwrap.arrays import Array, positions
 from pysemwrap.errors import DataError, OptionError, listing
 from pysemwrap.io.cells import GAP_WORDS
 from pysemwrap.model.categories import (
@@ -55,10 +55,13 @@ def sample_from_frame(frame: pd.DataFrame, items: tuple[str, ...], request: Requ
     kept = real[chosen]
     if request.group is not None and len(real) < len(labels):
         notes.append(
-            f"No answers at all for {listing(repr(labels[g]) for g in np.setdiff1d(range(len(labels)), real))}: left out."
+            "No answers at all for"
+            f" {listing(repr(labels[g]) for g in np.setdiff1d(range(len(labels)), real))}: left"
+            " out."
         )
     notes += [
-        f"{labels[g]!r} is read as a group's name. If it marks a missing label, choose the groups with `groups`."
+        f"{labels[g]!r} is read as a group's name. If it marks a missing label, choose the groups"
+        " with `groups`."
         for g in kept
         if labels[g] in GAP_WORDS
     ]
@@ -137,14 +140,15 @@ def _answers(
             if item in request.ordered
             else (as_numbers(column, request.na_values), {})
         )
-        for row in np.flatnonzero(np.abs(values) > 1e100):
+        for row in positions(np.abs(values) > 1e100):
             where = (
                 ""
                 if request.group is None
                 else f", group {str(find_column(frame, request.group, 'Group').iloc[row])!r}"
             )
             raise DataError(
-                f"Item {item!r} is infinite in {row_name(column, row)}{where}. Correct it or make it missing."
+                f"Item {item!r} is infinite in {row_name(column, row)}{where}. Correct it or make"
+                " it missing."
             )
         answers[:, i] = panel.spread(values).T
         names.append(named or frame.attrs.get("value_labels", {}).get(column.name, {}))
@@ -213,7 +217,8 @@ def _recode(
             sample.centre[i] = distinct[i][0]
             if unused:
                 notes.append(
-                    f"Item {item!r} had empty cells; its categories are now {', '.join(categories[item])}."
+                    f"Item {item!r} had empty cells; its categories are now"
+                    f" {', '.join(categories[item])}."
                 )
         else:
             present = values[~np.isnan(values)]

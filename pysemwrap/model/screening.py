@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from pysemwrap.arrays import Array, correlation
+from pysemwrap.arrays import Array, correlation, positions
 from pysemwrap.errors import DataError, listing
 from pysemwrap.model.limits import MIN_CLUSTERS
 from pysemwrap.model.sample import Group
@@ -38,8 +38,9 @@ def check_stray_codes(
                 stray = gap > core[-1] - core[0]
             if stray:
                 raise DataError(
-                    f"Item {item!r} holds {code:g}, far from its other values ({core[0]:g} to {core[-1]:g}). "
-                    f"If it means 'no answer', pass na_values=[{code:g}]; if it is real, keep_values=[{code:g}]."
+                    f"Item {item!r} holds {code:g}, far from its other values ({core[0]:g} to"
+                    f" {core[-1]:g}). If it means 'no answer', pass na_values=[{code:g}]; if it is"
+                    f" real, keep_values=[{code:g}]."
                 )
 
 
@@ -67,7 +68,7 @@ def check_group(group: Group, names: Sequence[str]) -> None:
     label, rows = group.label, group.data
     check_size(label, group.n, len(names))
     low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
-    for i in np.flatnonzero(~(low < high)):
+    for i in positions(~(low < high)):
         problem = "has no answers" if np.isnan(low[i]) else "is constant"
         raise DataError(
             f"Item {names[i]!r} {problem} in group {label!r}. Drop the item, or leave the "
@@ -100,7 +101,7 @@ def check_dependence(label: Hashable, cov: Array, names: Sequence[str]) -> None:
     if sizes[0] > 1e-10:
         return
     involved = listing(
-        repr(names[i]) for i in np.flatnonzero(np.abs(axes[:, 0]) > 0.2 * np.abs(axes[:, 0]).max())
+        repr(names[i]) for i in positions(np.abs(axes[:, 0]) > 0.2 * np.abs(axes[:, 0]).max())
     )
     if sizes[0] < -1e-8:
         raise DataError(

@@ -30,9 +30,7 @@ def start_from_loadings(
     """Complete standardised loadings and correlations, both over all variables, to a solution."""
     spec, p, size = layout.spec, layout.n_observed, layout.n_variables
     residual = np.zeros_like(related)
-    top = np.concatenate(
-        [layout.variables[f] for f in spec.factors if not spec.parents[f]] or [[]]
-    ).astype(int)
+    top = np.array([layout.variables[f] for f in spec.factors if not spec.parents[f]], int).ravel()
     residual[:, top[:, None], top] = related[:, top[:, None], top]
     residual[:, np.arange(size), np.arange(size)] = np.maximum(1 - (loadings**2).sum(-1), 0.15)
 
@@ -147,3 +145,45 @@ def jittered(layout: Layout, values: Array, seed: int) -> Array:
     shaken = np.where(layout.kind == LOADING, rng.uniform(0.4, 1.4, len(layout.slots)), 1.0)
     kept = (layout.kind != COVARIANCE) | (layout.row == layout.col)
     return values * np.where(layout.kind >= INTERCEPT, 1.0, shaken * kept)
+
+
+def generic_values(table: Table, thresholds: Array) -> Array:
+    """Values without any coincidence, at which only an unidentified model has singular information."""
+    layout = table.layout
+    noise = np.random.default_rng(0).uniform(size=table.ids.shape)
+    values = np.where(layout.kind == COVARIANCE, 0.03 + 0.1 * noise, 0.3 + 0.7 * noise)
+    values += (layout.kind == COVARIANCE) & (layout.row == layout.col)
+    values[:, layout.of_kind[THRESHOLD]] = thresholds
+    values[:, layout.of_kind[INTERCEPT]] = 2 * noise[:, layout.of_kind[INTERCEPT]] - 1
+    return table.spread(table.gather(values))
+
+
+def negative_variance_start(table: Table, values: Array, cov: Array) -> Array | None:
+    """A start beyond 0 where a marker's covariances imply a negative factor variance, if they do.
+
+    No optimiser gets there from the other side, because the loadings would pass through infinity.
+    """
+    layout, changed = table.layout, values.copy()
+    for factor, items in layout.spec.scales.items():
+        marker = table.units[factor].parameters[0].rhs
+        others = [item for item in items if item != marker]
+        if marker not in items or len(others) < 2 or layout.ordinal or layout.n_waves > 1:
+            continue
+        index = np.array([layout.variables[item][0] for item in others])
+        with_marker = cov[:, layout.variables[marker][0], index]
+        among = cov[:, index[:, None], index] * (1 - np.eye(len(index)))
+        variance = np.einsum("gi,gij,gj->g", with_marker, among, with_marker) / (among**2).sum(
+            (1, 2)
+        )
+        for g in np.flatnonzero(variance < -1e-3):
+            unit = values[g, layout.where[Parameter(factor, "=~", marker)][0]]
+            changed[g, layout.where[Parameter(factor, "~~", factor)]] = variance[g] / unit**2
+            for item, slope in zip(
+                [marker, *others], [1, *with_marker[g] / variance[g]], strict=True
+            ):
+                i = layout.variables[item][0]
+                changed[g, layout.where[Parameter(factor, "=~", item)]] = slope * unit
+                changed[g, layout.where[Parameter(item, "~~", item)]] = (
+                    cov[g, i, i] - slope**2 * variance[g]
+                )
+    return table.spread(table.gather(changed)) if (changed != values).any() else None

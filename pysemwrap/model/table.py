@@ -169,6 +169,8 @@ def _effects_origin(
         identification not in ("effects", "composite")
         or not layout.has_means
         or len(items) < 2
+        # Moving the origin would part the intercepts of an item whose loadings differ.
+        or not set(ties.origin_anchors[factor]) <= set(ties.unit_anchors[factor])
         or layout.ordinal
         or spec.second_order
         or spec.has_cross_loadings

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pysemwrap.arrays import Array
+from pysemwrap.arrays import Array, positions
 from pysemwrap.errors import DataError, OptionError
 from pysemwrap.model.columns import as_labels, find_column, row_name
 from pysemwrap.model.limits import MAX_WAVES
@@ -34,7 +34,7 @@ class Panel:
             return values
         wide = self.spread(values)
         low, high = np.fmin.reduce(wide, axis=1), np.fmax.reduce(wide, axis=1)
-        for unit in np.flatnonzero(low < high):
+        for unit in positions(low < high):
             raise DataError(
                 f"Column {column!r} changes between the waves of subject {self.subjects[unit]!r}. "
                 "It must be constant for a subject, and no two people may share an id."
@@ -52,18 +52,19 @@ def make_panel(frame: pd.DataFrame, request: Request) -> Panel:
     wave, waves = as_labels(wave_column, frame.attrs.get("value_labels", {}).get(wave_column.name))
     subject, subjects = as_labels(subject_column, strict=False)
     for codes, column in ((wave, wave_column), (subject, subject_column)):
-        for row in np.flatnonzero(codes < 0):
+        for row in positions(codes < 0):
             raise DataError(
-                f"Column {column.name!r} is blank in {row_name(column, row)}. Fill it in or drop the row."
+                f"Column {column.name!r} is blank in {row_name(column, row)}. Fill it in or drop"
+                " the row."
             )
     if not 2 <= len(waves) <= MAX_WAVES:
         raise DataError(
             f"Column {wave_column.name!r} has {len(waves)} waves; 2 to {MAX_WAVES} are needed."
         )
-    for row in np.flatnonzero(pd.Series(subject * len(waves) + wave).duplicated()):
+    for row in positions(pd.Series(subject * len(waves) + wave).duplicated()):
         raise DataError(
-            f"Subject {subjects[subject[row]]!r} occurs twice in wave {waves[wave[row]]!r}, the second "
-            f"time in {row_name(wave_column, row)}. Keep one row per subject and wave."
+            f"Subject {subjects[subject[row]]!r} occurs twice in wave {waves[wave[row]]!r}, the"
+            f" second time in {row_name(wave_column, row)}. Keep one row per subject and wave."
         )
     source = np.full((len(subjects), len(waves)), -1)
     source[subject, wave] = np.arange(len(frame))

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import partial
 from importlib.metadata import version
 
 from pysemwrap.analyses.alignment import alignment, can_align
@@ -141,8 +142,8 @@ def _extras(job: Job, wishes: Wishes, found: Findings) -> None:
         _attempt(
             found,
             f"{level} permutation",
-            lambda models=models: permutation(job, models, wishes.permutations, wishes.seed),
-        )  # type: ignore[misc]
+            partial(permutation, job, models, wishes.permutations, wishes.seed),
+        )
     if wishes.crosscheck:
         _attempt(found, "crosscheck", wishes.crosscheck)
 
@@ -180,9 +181,11 @@ def _layout(job: Job, wishes: Wishes, request: Request, found: Findings) -> list
         else:
             blocks += section(
                 result,
-                f"Permutation test of the {name.split()[0]} step"
-                if name.endswith("permutation")
-                else "",
+                (
+                    f"Permutation test of the {name.split()[0]} step"
+                    if name.endswith("permutation")
+                    else ""
+                ),
             )
     blocks += reference_list(
         [*cited, *(key for result in found.results.values() for key in result.references())]
@@ -202,9 +205,11 @@ def _provenance(job: Job, wishes: Wishes, request: Request, found: Findings) -> 
     facts = {
         "pysemwrap": version("pysemwrap"),
         "engine": f"{context.engine} {context.engine_version}",
-        "Python": f"{platform.python_version()} ("
-        + ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas"))
-        + ")",
+        "Python": (
+            f"{platform.python_version()} ("
+            + ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas"))
+            + ")"
+        ),
         "estimator": context.method.describe(),
         "identification": context.identification,
         "rule": wishes.rule.name,
@@ -219,7 +224,11 @@ def _provenance(job: Job, wishes: Wishes, request: Request, found: Findings) -> 
     script = r_script(
         fitter.plan, job.sample, fitter.method, wishes.levels, context.identification, _ROWS_FILE
     )
-    rows = f"The script reads {_ROWS_FILE}, which this report leaves out because it holds the participants' answers. Write it with study.syntax(data_file='{_ROWS_FILE}'), or pysemwrap syntax --data-file {_ROWS_FILE}."
+    rows = (
+        f"The script reads {_ROWS_FILE}, which this report leaves out because it holds the"
+        f" participants' answers. Write it with study.syntax(data_file='{_ROWS_FILE}'), or"
+        f" pysemwrap syntax --data-file {_ROWS_FILE}."
+    )
     return [
         Heading("Reproducing this report"),
         Table(

@@ -12,13 +12,23 @@ from pysemwrap.errors import listing
 from pysemwrap.fitting.comparison import Comparison
 from pysemwrap.fitting.context import Context
 from pysemwrap.model.constraints import ADDED_ROLE
+from pysemwrap.model.parser import Parameter, in_words
 from pysemwrap.report.findings import Findings
 
 _ESTIMATORS = {
     "ML": "maximum likelihood",
-    "MLM": "maximum likelihood with robust standard errors and the Satorra-Bentler scaled statistic (MLM)",
-    "MLR": "maximum likelihood with sandwich standard errors and the Yuan-Bentler scaled statistic (MLR)",
-    "WLSMV": "diagonally weighted least squares with a scaled and shifted statistic (WLSMV), identified as in Wu and Estabrook (2016) under the theta parameterisation",
+    "MLM": (
+        "maximum likelihood with robust standard errors and the Satorra-Bentler scaled statistic"
+        " (MLM)"
+    ),
+    "MLR": (
+        "maximum likelihood with sandwich standard errors and the Yuan-Bentler scaled statistic"
+        " (MLR)"
+    ),
+    "WLSMV": (
+        "diagonally weighted least squares with a scaled and shifted statistic (WLSMV), identified"
+        " as in Wu and Estabrook (2016) under the theta parameterisation"
+    ),
 }
 _MISSING = {
     "fiml": "Missing answers were handled by full-information maximum likelihood.",
@@ -46,7 +56,8 @@ _ROLES = {
 
 def _who(context: Context) -> str:
     groups = listing(
-        f"{label} (n = {n:,})" for label, n in zip(context.groups, context.used, strict=True)
+        f"{context.name(label)} (n = {n:,})"
+        for label, n in zip(context.groups, context.used, strict=True)
     )
     if len(context.groups) == 1 or len(context.groups) > 8:
         groups = (
@@ -73,11 +84,16 @@ def methods(found: Findings) -> tuple[str, list[str]]:
         _TESTS[name] for name in dict.fromkeys(step.test for step in ladder.steps.values()) if name
     ]
     added = [
-        f"{_ROLES.get(ADDED_ROLE[level], ADDED_ROLE[level])} ({level})" for level in ladder.steps
+        _ROLES.get(ADDED_ROLE[level], ADDED_ROLE[level]) + f" ({level})" * (level != "thresholds")
+        for level in ladder.steps
     ]
     said = [
-        f"We tested the measurement invariance of a {len(spec.factors)}-factor model of {len(spec.items)} items across {_who(context)} by confirmatory "
-        f"factor analysis (Gregorich, 2006), using pysemwrap {version('pysemwrap')} with {software.format(context.engine_version)}.",
+        (
+            f"We tested the measurement invariance of a {len(spec.factors)}-factor model of"
+            f" {len(spec.items)} items across {_who(context)} by confirmatory factor analysis"
+            f" (Gregorich, 2006), using pysemwrap {version('pysemwrap')} with"
+            f" {software.format(context.engine_version)}."
+        ),
         f"Models were estimated by {_ESTIMATORS[method.estimator]}"
         + ", with the Wishart likelihood" * (method.likelihood == "wishart")
         + ".",
@@ -88,7 +104,9 @@ def methods(found: Findings) -> tuple[str, list[str]]:
         *["Each item's residuals were allowed to covary over time."] * bool(context.waves),
         f"Starting from the configural model, we held equal, in turn, the {listing(added)}.",
         *[
-            f"Nested models were compared by {listing(name for name, _ in tests)}, by changes in {method.variant.replace('plain', 'the')} fit indices, and by RMSEA_D (Savalei et al., 2024)."
+            f"Nested models were compared by {listing(name for name, _ in tests)}, by changes in"
+            f" {method.variant.replace('plain', 'the')} fit indices, and by RMSEA_D (Savalei et"
+            " al., 2024)."
         ]
         * bool(tests),
         f"A step was rejected if {rule.describe()}"
@@ -98,10 +116,14 @@ def methods(found: Findings) -> tuple[str, list[str]]:
         how = (
             "the constraint with the largest score test, one at a time,"
             if search.method == "score"
-            else "the items outside the largest invariant set of item pairs (Cheung & Rensvold, 1999),"
+            else (
+                "the items outside the largest invariant set of item pairs (Cheung & Rensvold,"
+                " 1999),"
+            )
         )
         said.append(
-            f"Where a step was rejected, an exploratory search for partial invariance (Byrne et al., 1989) freed {how} keeping at least two invariant items per factor."
+            "Where a step was rejected, an exploratory search for partial invariance (Byrne et"
+            f" al., 1989) freed {how} keeping at least two invariant items per factor."
         )
     said += ["Bias was sized by dMACS (Nye & Drasgow, 2011)."] * bool(found.get(EffectSizes))
     said += ["Factor means were also estimated by alignment (Asparouhov & Muthén, 2014)."] * bool(
@@ -127,37 +149,47 @@ def results(found: Findings) -> str:
     ladder, final = found.ladder, found.final
     base, decision = ladder["configural"], ladder.decisions["configural"]
     if not base.converged:
-        return f"The configural model could not be estimated, so invariance was not tested. {base.warnings[0]}"
+        return (
+            "The configural model could not be estimated, so invariance was not tested."
+            f" {base.warnings[0]}"
+        )
     fit = base.judged
     quality = (
         "was saturated"
         if not fit["df"]
-        else "did not fit"
-        if not decision.passed
-        else "fitted only moderately"
-        if decision.caution
-        else "fitted acceptably"
+        else (
+            "did not fit"
+            if not decision.passed
+            else (
+                "met only one of the two criteria of fit (CFI and RMSEA)"
+                if decision.caution
+                else "fitted acceptably"
+            )
+        )
     )
     said = [
         f"The configural model {quality}"
         + (
-            f", χ²({fit['df']}) = {number(fit['chisq'])}, {p_phrase(fit['pvalue'])}, CFI = {index(fit['cfi'])}, RMSEA = {index(fit['rmsea'])}, "
-            f"90% CI {index([fit['rmsea_ci_lower'], fit['rmsea_ci_upper']])}, SRMR = {index(fit['srmr'])}."
+            f", χ²({fit['df']}) = {number(fit['chisq'])}, {p_phrase(fit['pvalue'])}, CFI ="
+            f" {index(fit['cfi'])}, RMSEA = {index(fit['rmsea'])}, 90% CI"
+            f" {index([fit['rmsea_ci_lower'], fit['rmsea_ci_upper']])}, SRMR ="
+            f" {index(fit['srmr'])}."
             if fit["df"]
             else "."
         )
     ]
     told: set[tuple[str, tuple[str, ...]]] = set()
     for source in (ladder, final) if decision.passed else ():
-        freed: tuple[str, ...] = ()
+        freed: list[Parameter] = []
         for level, step in source.steps.items():
             passed, model = source.decisions[level].passed, source[level]
             lead = (
-                f"After freeing {listing(p for p in model.free if p not in freed)}, "
-                if source is not ladder and model.free != freed
+                "After freeing"
+                f" {in_words(p for p in model._estimates.released if p not in freed)}, "
+                if source is not ladder and model._estimates.released != freed
                 else ""
             )
-            freed = model.free
+            freed = model._estimates.released
             if (level, model.free) not in told:
                 text = f"{model.name} invariance " + (
                     "could not be judged."

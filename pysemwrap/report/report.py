@@ -49,7 +49,8 @@ def reference_list(keys: Iterable[str]) -> list[Block]:
 
 
 class Report(Result):
-    """Compose a report from results and paragraphs of your own: `Report(ladder, "Some text.", search)`.
+    """Compose a report from results and paragraphs of your own: `Report(ladder, "Some text.",
+    search)`.
 
     `results` holds the results by name, and `failures` what an analysis could not do.
     """
@@ -104,7 +105,10 @@ class Report(Result):
         )
 
     def save(self, path: PathLike) -> Path:
-        """Write .html, .docx, .tex, .md, .xlsx or .json. LaTeX and Markdown put their figures beside it."""
+        """Write .html, .docx, .tex, .md, .xlsx or .json.
+
+        LaTeX and Markdown put their figures beside it.
+        """
         name = check_target(path)
         document = self._with_results() if name == "json" else self._document
         target = Path(path).expanduser()
@@ -153,6 +157,8 @@ class Report(Result):
 
 
 def load_report(path: PathLike) -> Report:
-    """Open a report saved as JSON, to read its numbers with `to_dict()` or save it in another format."""
+    """Open a report saved as JSON, to read its numbers with `to_dict()` or save it in another
+    format.
+    """
     document = json.read(read_text(path), str(path))
     return Report.of(document, {}, document.results.get("failures", {}))

@@ -49,7 +49,8 @@ def _input(
         p = len(names)
         scale, centre = plan.scale[:p], plan.shift[:p]
         covs = [
-            f"  matrix({_vector(g.moments[1] * np.outer(scale, scale) * g.n / (g.n - 1))}, {p}, dimnames = list(items, items))"
+            f"  matrix({_vector(g.moments[1] * np.outer(scale, scale) * g.n / (g.n - 1))}, {p},"
+            " dimnames = list(items, items))"
             for g in sample.groups
         ]
         lines = [
@@ -95,10 +96,10 @@ def r_script(
         method, means=sample.has_means, weighted=sample.weighted, clustered=sample.clustered
     )
     arguments += [f"{name} = {_literal(value)}" for name, value in options.items()]
-    models = [
-        f'models${level} <- "\n{lavaan_syntax(build_table(plan.layout, len(sample.groups), constraints, identification, plan.keys))}"'
-        for level, constraints in levels.items()
-    ]
+    models = []
+    for level, constraints in levels.items():
+        table = build_table(plan.layout, len(sample.groups), constraints, identification, plan.keys)
+        models.append(f'models${level} <- "\n{lavaan_syntax(table)}"')
     suffix = "" if method.variant == "plain" else f".{method.variant}"
     measures = [
         "chisq",
@@ -108,21 +109,19 @@ def r_script(
         f"rmsea{suffix}",
         "srmr",
     ]
-    return "\n".join(
-        [
-            f"# The invariance ladder by {method.describe()}, written by pysemwrap. It needs only lavaan.",
-            *(
-                f"# Group {number}: {comment_text(label)}"
-                for number, label in enumerate(sample.labels, 1)
-            ),
-            "library(lavaan)\n",
-            *setup,
-            "\nmodels <- list()",
-            *models,
-            "\nfits <- lapply(models, function(model) lavaan(\n  model, "
-            + ",\n  ".join(arguments)
-            + "))",
-            f"print(round(t(sapply(fits, fitMeasures, c({', '.join(map(_literal, measures))}))), 4))",
-            "for (i in seq_along(fits)[-1]) print(lavTestLRT(fits[[i - 1]], fits[[i]], model.names = names(fits)[i - 1:0]))\n",
-        ]
-    )
+    wanted = ", ".join(map(_literal, measures))
+    lines = [
+        f"# The invariance ladder by {method.describe()}, written by pysemwrap.",
+        *(f"# Group {g}: {comment_text(label)}" for g, label in enumerate(sample.labels, 1)),
+        "library(lavaan)\n",
+        *setup,
+        "\nmodels <- list()",
+        *models,
+        "\nfits <- lapply(models, function(model) lavaan(",
+        "  model, " + ",\n  ".join(arguments) + "))",
+        f"print(round(t(sapply(fits, fitMeasures, c({wanted}))), 4))",
+        "for (i in seq_along(fits)[-1]) {",
+        "  print(lavTestLRT(fits[[i - 1]], fits[[i]], model.names = names(fits)[i - 1:0]))",
+        "}\n",
+    ]
+    return "\n".join(lines)

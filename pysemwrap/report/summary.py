@@ -11,6 +11,7 @@ from pysemwrap.analyses.partial import EXPLORATORY, PartialSearch
 from pysemwrap.analyses.permits import untested_factors
 from pysemwrap.display.blocks import Block, Heading, Paragraph, Table, paragraphs
 from pysemwrap.errors import listing
+from pysemwrap.model.parser import in_words
 from pysemwrap.report.findings import Findings
 
 
@@ -29,11 +30,15 @@ def summary(found: Findings) -> list[Block]:
         what = "means" if "scalar" in pairs.levels else "factor variances"
         shown.append(
             Paragraph(
-                f"The largest set of groups whose {what} can be compared pair by pair, with nothing freed, is {listing(sets[0], 40)}."
+                f"The largest set of groups whose {what} can be compared pair by pair, with nothing"
+                f" freed, is {listing(sets[0], 40)}."
             )
         )
     if limits := _limits(found):
-        shown.append(Paragraph("What limits this: " + " ".join(limits)))
+        shown += [
+            Paragraph("What limits these conclusions:"),
+            *(Paragraph(f"• {text}") for text in limits),
+        ]
     return shown + paragraphs(
         [f"The {name} analysis failed: {message}" for name, message in found.failures.items()],
         "warning",
@@ -43,11 +48,11 @@ def summary(found: Findings) -> list[Block]:
 def _answer(found: Findings) -> list[str]:
     ladder, final, context = found.ladder, found.final, found.ladder.context
     who = (
-        listing(context.cells, 8)
+        listing(map(context.name, context.cells))
         if len(context.cells) <= 8
         else f"the {len(context.cells)} {context.compared}"
     )
-    who = f"waves {who}" if context.compared == "waves" and len(context.cells) <= 8 else who
+
     if ladder.level is None:
         return [f"The factor model could not be confirmed for {who}.", *ladder.verdict()]
     said = [
@@ -55,7 +60,8 @@ def _answer(found: Findings) -> list[str]:
     ]
     if final is not ladder:
         said.append(
-            f"With {listing(found.fit.free)} free to differ, {found.fit.name} invariance holds."
+            f"With {in_words(found.fit._estimates.released)} free to differ, {found.fit.name}"
+            " invariance holds."
         )
     elif stop := next(
         (level for level, decision in ladder.decisions.items() if not decision.passed), None
@@ -64,11 +70,15 @@ def _answer(found: Findings) -> list[str]:
     means = [allowed for kind, allowed in final.permits.items() if kind.endswith("factor means")]
     return [
         *said,
-        "Factor means may be compared."
-        if all(means)
-        else "First-order factor means may be compared."
-        if any(means)
-        else "Factor means should not be compared.",
+        (
+            "Factor means may be compared."
+            if all(means)
+            else (
+                "First-order factor means may be compared."
+                if any(means)
+                else "Factor means should not be compared."
+            )
+        ),
     ]
 
 
@@ -105,8 +115,9 @@ def _limits(found: Findings) -> list[str]:
         )
     if (latent := found.get(LatentDifferences)) and len(latent.rivals):
         limits.append(
-            f"The means of {listing(latent.rivals['factor'].unique())} assume that the majority of items is the unbiased set; "
-            "the opposite reading fits as well and is shown with the latent differences."
+            f"The means of {listing(latent.rivals['factor'].unique())} assume that the majority of"
+            " items is the unbiased set; the opposite reading fits as well and is shown with the"
+            " latent differences."
         )
     if (dimensions := found.get(Dimensions)) and (
         not dimensions.agree or dimensions.expected not in dimensions.n_factors.values()

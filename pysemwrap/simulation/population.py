@@ -121,7 +121,9 @@ class Population:
     def draw(
         self, n: Sizes, seed: int | Sequence[int] = 0, *, skew: float = 0.0, missing: float = 0.0
     ) -> pd.DataFrame:
-        """A sample, with a `group` column. Answers go missing completely at random, in the share `missing`.
+        """A sample, with a `group` column.
+
+        Answers go missing completely at random, in the share `missing`.
 
         With `skew`, factors and residuals are gamma variates of that skewness, and people differ in
         their spread, which gives the heavy tails that upset plain ML. The moments stay the same.
@@ -138,7 +140,8 @@ class Population:
             variances, axes = np.linalg.eigh(residual_matrix(layout, self._values[g]))
             if variances[0] < -1e-9:
                 raise ModelError(
-                    f"Group {self.groups[g]!r} has a negative variance or a correlation above 1, so no data can be drawn. Change it."
+                    f"Group {self.groups[g]!r} has a negative variance or a correlation above 1, so"
+                    " no data can be drawn. Change it."
                 )
             root = axes * np.sqrt(np.maximum(variances, 0)) @ axes.T
             rows = (

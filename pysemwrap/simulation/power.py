@@ -20,7 +20,9 @@ from pysemwrap.study import Study
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Power(Result):
-    """`rejected` is a step's rejection rate among the samples in which it had a verdict, whatever the steps below gave."""
+    """`rejected` is a step's rejection rate among the samples in which it had a verdict, whatever
+    the steps below gave.
+    """
 
     table: pd.DataFrame
     sizes: list[int]
@@ -42,8 +44,10 @@ class Power(Result):
             .reset_index()
         )
         note = (
-            f"{self.replications:,} samples (seed {self.seed}; engine {self.engine}), of which {self.failed} had a model without a result. The Monte Carlo "
-            f"standard error is at most {50 / self.replications**0.5:.1f} points. Where the population is invariant, a rate is a false-alarm rate."
+            f"{self.replications:,} samples (seed {self.seed}; engine {self.engine}), of which"
+            f" {self.failed} had a model without a result. The Monte Carlo standard error is at"
+            f" most {50 / self.replications**0.5:.1f} points. Where the population is invariant, a"
+            " rate is a false-alarm rate."
         )
         sizes = (
             f"{len(self.sizes)} groups of {self.sizes[0]:,}"
@@ -75,7 +79,7 @@ class Design:
     def study(self, replicate: int) -> Study:
         population = self.population
         data = population.draw(self.n, (self.seed, replicate), skew=self.skew, missing=self.missing)
-        usual = {
+        usual: dict[str, Any] = {
             "group": population.group_column,
             "ordered": list(population.layout.ordinal),
             "merge_categories": True,

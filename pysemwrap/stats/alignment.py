@@ -111,7 +111,8 @@ def align(problem: Problem, starts: int, rng: np.random.Generator) -> Optimum:
 
 
 def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Array]:
-    """Covariances across groups, in the first group's units, of theta [2, group, group] and of the aligned parameters [parameter, group, group].
+    """Covariances across groups, in the first group's units, of theta [2, group, group] and of the
+    aligned parameters [parameter, group, group].
 
     `cov` is that of each group's configural loadings and intercepts. The optimum's dependence on
     them follows from the implicit function theorem.
@@ -149,7 +150,11 @@ def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Arra
     hessian[each, 1, each, 1] -= (by_log_sd * problem.loadings).sum(1)
 
     allowed = np.array([_constrained(unit).ravel() for unit in np.eye(2 * n_groups - 2)]).T
-    inverse = allowed @ np.linalg.pinv(allowed.T @ hessian.reshape(len(allowed), -1) @ allowed) @ allowed.T
+    inverse = (
+        allowed
+        @ np.linalg.pinv(allowed.T @ hessian.reshape(len(allowed), -1) @ allowed)
+        @ allowed.T
+    )
     moves = -(inverse @ mixed.reshape(len(allowed), -1)).reshape(n_groups, 2, n_groups, size)
     unit, unit_moves = np.exp(theta[0, 1]), moves[0, 1]
 
@@ -166,7 +171,9 @@ def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Arra
             slope = unit * (slope + values[:, j, None, None] * unit_moves)
         of_values.append(covariance(slope))
     of_mean = (moves[:, 0] - theta[:, 0, None, None] * unit_moves) / unit
-    return np.array([covariance(of_mean), covariance(moves[:, 1] - unit_moves)]), np.array(of_values)
+    return np.array([covariance(of_mean), covariance(moves[:, 1] - unit_moves)]), np.array(
+        of_values
+    )
 
 
 def deviating(values: Array, cov: Array, shares: Array) -> tuple[Array, float]:
@@ -192,7 +199,9 @@ def deviating(values: Array, cov: Array, shares: Array) -> tuple[Array, float]:
 
 
 def r_squared(problem: Problem, theta: Array) -> Array:
-    """The share of each configural parameter's variance over groups that factor means and variances explain."""
+    """The share of each configural parameter's variance over groups that factor means and variances
+    explain.
+    """
     p = problem.loadings.shape[1]
     average = problem.aligned(theta).mean(0)
     explained = np.hstack(

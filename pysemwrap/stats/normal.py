@@ -68,9 +68,12 @@ class NormalGroup:
     def complete_weight(self) -> tuple[float, Array]:
         """tr(Wc Gamma) and Wc, the information that complete rows would have had."""
         weight = self.group.n * saturated(np.eye(len(self.cov))).information(self.precision)
-        return float(
-            (np.linalg.solve(self.observed_information, weight) * self.half_sandwich.T).sum()
-        ), weight
+        return (
+            float(
+                (np.linalg.solve(self.observed_information, weight) * self.half_sandwich.T).sum()
+            ),
+            weight,
+        )
 
     def trace_at(self, cov: Array) -> float:
         """tr(W Gamma) of complete rows, W being the normal weight matrix of `cov`."""

@@ -72,7 +72,7 @@ def compare_scores(groups: Sequence[Group], scores: Sequence[Array]) -> ScoreCom
     n, mean, variance = np.concatenate(counts), np.concatenate(means), np.concatenate(variances)
     if not dependent:
         return classical_tests(n, mean, variance)
-    blocks = np.array(covs)
+    blocks: Array = np.array(covs)
     return ScoreComparison(
         n, mean, variance, _wald(mean, blocks[:, 0]), _wald(np.log(variance), blocks[:, 1])
     )

@@ -20,7 +20,10 @@ _CHUNK = 2**21  # numbers in a temporary array, so that memory never grows with 
 
 @dataclass(frozen=True)
 class _Batch:
-    """Patterns with equally many gaps. `packed` rows have the same weighted sums as the real ones."""
+    """Patterns with equally many gaps.
+
+    `packed` rows have the same weighted sums as the real ones.
+    """
 
     missing: Array  # [pattern, gap]
     weight: Array  # [pattern]

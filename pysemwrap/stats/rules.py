@@ -114,7 +114,8 @@ class Rule:
 
         parts = [f"the difference test had p < {index(self.alpha)}"] * (self.alpha is not None)
         parts += [
-            f"{label} {'rose' if sign > 0 else 'fell'} by {'at least' if self.confirm else 'more than'} {spelled(getattr(self, name))}"
+            f"{label} {'rose' if sign > 0 else 'fell'} by"
+            f" {'at least' if self.confirm else 'more than'} {spelled(getattr(self, name))}"
             for name, (sign, label) in _INDICES.items()
             if getattr(self, name) is not None
         ]

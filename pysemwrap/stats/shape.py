@@ -31,7 +31,10 @@ def item_moments(rows: Array, weights: Array) -> dict[str, Array]:
 
 
 def mardia(rows: Array) -> dict[str, float]:
-    """Mardia's (1970) tests. The skewness sums squared third moments, so no rows x rows matrix is needed."""
+    """Mardia's (1970) tests.
+
+    The skewness sums squared third moments, so no rows x rows matrix is needed.
+    """
     n, p = rows.shape
     skew = z = math.nan
     if n > p and np.linalg.matrix_rank(cov := np.cov(rows.T, bias=True)) == p:
@@ -47,7 +50,9 @@ def mardia(rows: Array) -> dict[str, float]:
 
 
 def omega(layout: Layout, values: Array, factor: str, signs: Mapping[str, float]) -> Array:
-    """McDonald's omega in each cell: the factor's share of the model-implied variance of the keyed sum."""
+    """McDonald's omega in each cell: the factor's share of the model-implied variance of the keyed
+    sum.
+    """
     cov, loadings = implied_moments(layout, values).cov, loading_matrix(layout, values)
     found = []
     for wave, column in enumerate(layout.variables[factor]):

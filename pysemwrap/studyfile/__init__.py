@@ -34,7 +34,10 @@ class StudyFile:
 
 
 def run(path: PathLike, **overrides: Any) -> Report:
-    """Analyse a study file and write the reports named by its `output`. `overrides` replace its keys."""
+    """Analyse a study file and write the reports named by its `output`.
+
+    `overrides` replace its keys.
+    """
     return load(path, overrides).run()
 
 
@@ -108,5 +111,6 @@ def read_moments(path: PathLike) -> Moments:
 def protect_input(output: Path, inputs: Sequence[Path]) -> None:
     if output.exists() and any(source.exists() and output.samefile(source) for source in inputs):
         raise FileError(
-            f"{str(output)!r} is this study's input, and writing to it would destroy it. Choose another name."
+            f"{str(output)!r} is this study's input, and writing to it would destroy it. Choose"
+            " another name."
         )

@@ -1,6 +1,7 @@
 """The keys of a study file and their types. pydantic is slow to import, so only study files pay."""
 
 import tomllib
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -99,11 +100,13 @@ def parse_settings(text: str, name: str) -> Settings:
         raw = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise FileError(
-            f"{name} is not valid TOML: {error}. Text goes in quotes, and Windows paths in 'single quotes'."
+            f"{name} is not valid TOML: {error}. Text goes in quotes, and Windows paths in 'single"
+            " quotes'."
         ) from None
     if raw.get("version", VERSION) != VERSION:
         raise FileError(
-            f"{name} has format version {raw['version']!r}, and this pysemwrap reads version {VERSION}. Upgrade it."
+            f"{name} has format version {raw['version']!r}, and this pysemwrap reads version"
+            f" {VERSION}. Upgrade it."
         )
     try:
         return Settings.model_validate(raw)
@@ -127,13 +130,16 @@ def parse_settings(text: str, name: str) -> Settings:
             ) from None
         where = ".".join(map(str, problem["loc"][:3] if key == "moments" else [key]))
         raise OptionError(
-            f"{name}, key {where!r}: {problem['msg'].lower()}. docs/reference.md lists each key's type."
+            f"{name}, key {where!r}: {problem['msg'].lower()}. docs/reference.md lists each key's"
+            " type."
         ) from None
 
 
 def moments_of(settings: Settings) -> Moments:
     groups, shared_items = settings.moments or {}, settings.items
-    cov, mean, sd = {}, {}, {}
+    cov: dict[Hashable, pd.DataFrame] = {}
+    mean: dict[Hashable, pd.Series] = {}
+    sd: dict[Hashable, pd.Series] = {}
     for label, given in groups.items():
         items, rows = given.items or shared_items, given.cov if given.cor is None else given.cor
         if not items or rows is None or (given.cov is not None and given.cor is not None):
@@ -146,7 +152,8 @@ def moments_of(settings: Settings) -> Moments:
         )  # the diagonal of 1s is left out
         if not below and lengths not in ([p] * p, list(range(1, p + 1))):
             raise DataError(
-                f"The matrix of [moments.{label}] must have {p} full rows, or the rows of a lower triangle."
+                f"The matrix of [moments.{label}] must have {p} full rows, or the rows of a lower"
+                " triangle."
             )
         matrix = np.where(np.eye(p), 1.0, np.nan)
         for i, row in enumerate(rows, below):

@@ -52,8 +52,10 @@ class LavaanEngine:
         )
         if unreliable and release(self.version()) < (0, 7):
             raise OptionError(
-                f"lavaan {self.version()} leaves {'weights' if method.estimator == 'MLM' else 'clusters'} out of the "
-                f"{method.estimator} correction. Run `pysemwrap install-r` for lavaan 0.7, or use engine='semopy'."
+                f"lavaan {self.version()} leaves"
+                f" {'weights' if method.estimator == 'MLM' else 'clusters'} out of the"
+                f" {method.estimator} correction. Run `pysemwrap install-r` for lavaan 0.7, or use"
+                " engine='semopy'."
             )
 
     def open(
@@ -130,8 +132,8 @@ class LavaanSession:
             return replace(failure, values=values)
         if reply["df"][0] != table.df:
             raise FitError(
-                f"lavaan counts {reply['df'][0]:g} degrees of freedom where the model has {table.df}. "
-                "Use engine='semopy', and please report this."
+                f"lavaan counts {reply['df'][0]:g} degrees of freedom where the model has"
+                f" {table.df}. Use engine='semopy', and please report this."
             )
         try:
             traces = (
@@ -159,14 +161,15 @@ class LavaanSession:
     def _traces(self, table: Table, values: Array, reply: dict[str, Any]) -> tuple[float, float]:
         if self._by_group:
             inverse, meat = self._sandwich(table, values)
-            return sum(map(self._unrestricted_trace, range(table.n_groups))) - inverse.trace(
-                meat
-            ), math.nan
+            return (
+                sum(map(self._unrestricted_trace, range(table.n_groups))) - inverse.trace(meat),
+                math.nan,
+            )
         df = table.df
         scaling, shift = (reply["scaling"][0], reply["shift"][0]) if df else (0.0, 0.0)
-        return (
-            df - shift
-        ) * scaling, df * scaling**2 if self.method.estimator == "WLSMV" else math.nan
+        return (df - shift) * scaling, (
+            df * scaling**2 if self.method.estimator == "WLSMV" else math.nan
+        )
 
     @property
     def _normal(self) -> NormalDiscrepancy:

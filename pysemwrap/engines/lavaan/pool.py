@@ -60,8 +60,8 @@ class Worker:
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self.stop()
             raise FitError(
-                f"The R process stopped during a fit ({self._last_words}). The next call starts a new "
-                "one; if it stops again, run `pysemwrap doctor` or use engine='semopy'."
+                f"The R process stopped during a fit ({self._last_words}). The next call starts a"
+                " new one; if it stops again, run `pysemwrap doctor` or use engine='semopy'."
             ) from None
         except BaseException:
             self.stop()

@@ -71,9 +71,11 @@ class SemopySession:
     def discrepancy(self) -> Discrepancy:
         sample, method = self.sample, self.method
         groups = self._known or [
-            estimate_categorical(group, sample.n_categories * sample.n_waves)
-            if sample.categories
-            else estimate_normal(group, method)
+            (
+                estimate_categorical(group, sample.n_categories * sample.n_waves)
+                if sample.categories
+                else estimate_normal(group, method)
+            )
             for group in sample.groups
         ]
         return make_discrepancy(sample, method, groups)
@@ -85,7 +87,11 @@ class SemopySession:
         try:
             with np.errstate(all="ignore"):
                 values, point, converged = minimise(
-                    table, start, partial(self._point, table.layout), self.sample.sizes.sum(), self.method.tolerance
+                    table,
+                    start,
+                    partial(self._point, table.layout),
+                    self.sample.sizes.sum(),
+                    self.method.tolerance,
                 )
                 traces = self._traces(table, point) if converged and self.method.scaled else ()
         except np.linalg.LinAlgError:

@@ -24,7 +24,10 @@ _Secants = deque[tuple[Array, Array, float]]  # a step, the gradient's change, a
 def minimise(
     table: Table, start: Array, evaluate: Callable[[Array], Point], n: float, tolerance: float
 ) -> tuple[Array, Point, bool]:
-    """Stops when less than `tolerance` of chi-square is to be gained. An impossible start raises LinAlgError."""
+    """Stops when less than `tolerance` of chi-square is to be gained.
+
+    An impossible start raises LinAlgError.
+    """
     theta = table.gather(start)
     point = evaluate(table.spread(theta))
     gradient = table.total(point.gradient())

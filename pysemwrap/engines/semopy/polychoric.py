@@ -98,7 +98,9 @@ def estimate_categorical(group: Group, categories: tuple[int, ...]) -> Categoric
 
 
 def _without_empty_cell(observed: Array, binary: Array) -> Array:
-    """Move half a count into the one empty cell of a 2 x 2 table, keeping its margins, as lavaan does."""
+    """Move half a count into the one empty cell of a 2 x 2 table, keeping its margins, as lavaan
+    does.
+    """
     adjusted = observed.copy()
     for pair in np.flatnonzero(binary & ((observed[:, :2, :2] == 0).sum((1, 2)) == 1)):
         on_diagonal = (observed[pair].diagonal()[:2] == 0).any()

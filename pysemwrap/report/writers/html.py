@@ -7,11 +7,13 @@ from pysemwrap.display.html import block_html
 from pysemwrap.report.document import Document, Output
 
 _STYLE = """
-body { font: 16px/1.55 Georgia, "Times New Roman", serif; color: #1c1c1c; background: #fff; margin: 0; }
+body { font: 16px/1.55 Georgia, "Times New Roman", serif; color: #1c1c1c;
+       background: #fff; margin: 0; }
 main { max-width: 56rem; margin: 0 auto; padding: 1.5rem 1.2rem 4rem; overflow-wrap: anywhere; }
 h1, h2, nav, table, summary { font-family: system-ui, "Segoe UI", Helvetica, Arial, sans-serif; }
 h1 { font-size: 1.7rem; line-height: 1.25; margin-bottom: .6rem; }
-h2 { font-size: 1.2rem; margin: 2.2rem 0 .7rem; padding-bottom: .25rem; border-bottom: 1px solid #ccc; }
+h2 { font-size: 1.2rem; margin: 2.2rem 0 .7rem; padding-bottom: .25rem;
+     border-bottom: 1px solid #ccc; }
 nav { font-size: .82rem; display: flex; flex-wrap: wrap; gap: .1rem 1rem; }
 a { color: #005a8e; }
 .key { background: #eef5fa; border-left: 4px solid #0072b2; padding: .7rem 1rem; }
@@ -19,18 +21,18 @@ a { color: #005a8e; }
 .note { font-size: .85rem; color: #444; margin-top: .4rem; }
 .reference { padding-left: 2em; text-indent: -2em; margin: .35rem 0; font-size: .92rem; }
 .caption { margin: 1.5rem 0 .35rem; break-after: avoid; }
-.scroll { overflow: auto; max-height: 46rem; }
-table { border-collapse: collapse; font-size: .84rem; font-variant-numeric: tabular-nums; min-width: 55%;
-        border-top: 1.5px solid; border-bottom: 1.5px solid; overflow-wrap: normal; }
+.scroll { overflow-x: auto; }
+table { border-collapse: collapse; font-size: .84rem; font-variant-numeric: tabular-nums;
+        min-width: 55%; border-top: 1.5px solid; border-bottom: 1.5px solid; overflow-wrap: normal; }
 th, td { padding: .22rem .6rem; vertical-align: top; }
-th { font-weight: 600; position: sticky; top: 0; background: #fff; box-shadow: inset 0 -1px; }
+th { font-weight: 600; border-bottom: 1px solid; }
 [style*=right] { white-space: nowrap; }
 figure { margin: 1.6rem 0; break-inside: avoid; }
 img { width: 46rem; max-width: 100%; }
 figcaption { font-size: .9rem; }
 pre { overflow: auto; background: #f6f6f6; padding: .8rem; font-size: .78rem; max-height: 36rem; }
 summary { cursor: pointer; margin: .5rem 0; }
-@media print { nav { display: none; } .scroll, pre { max-height: none; overflow: visible; } }
+@media print { nav { display: none; } pre { max-height: none; overflow: visible; } }
 """
 
 

@@ -35,7 +35,8 @@ def read(text: str, name: str) -> Document:
             raise KeyError("format")
         if stored["version"] > VERSION:
             raise FileError(
-                f"{name!r} has format version {stored['version']}, and this pysemwrap reads up to {VERSION}. Upgrade it."
+                f"{name!r} has format version {stored['version']}, and this pysemwrap reads up to"
+                f" {VERSION}. Upgrade it."
             )
         return Document(
             stored["title"],
@@ -44,5 +45,6 @@ def read(text: str, name: str) -> Document:
         )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise FileError(
-            f"{name!r} is not a report saved by pysemwrap. Use a file written by report.save('name.json')."
+            f"{name!r} is not a report saved by pysemwrap. Use a file written by"
+            " report.save('name.json')."
         ) from None

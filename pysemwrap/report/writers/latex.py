@@ -41,6 +41,10 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
 """
 
 
+# Prefer a page break to a heading that is stranded above a table.
+_ROOM = r"\vskip 0pt plus 150pt\penalty-500\vskip 0pt plus -150pt "
+
+
 def _escape(text: str) -> str:
     return printable(text).translate(_ESCAPES)
 
@@ -59,7 +63,11 @@ def _table(table: Table) -> str:
     return "\n".join(
         [
             rf"{{\fontsize{{{size}}}{{{size + 2.5}}}\selectfont\begin{{longtable}}{{{columns}}}",
-            rf"\caption{{\textit{{{_escape(table.title)}}}}}\\ {head} \endfirsthead {head} \endhead \bottomrule \endfoot",
+            (
+                rf"\caption{{\textit{{{_escape(table.title)}}}}}\\"
+                rf" {head} \endfirsthead {head} \endhead"
+                r" \bottomrule \endfoot"
+            ),
             *(_row(row) + "*" * (len(table.rows) <= 12) for row in table.texts),
             r"\end{longtable}}",
             rf"{{\footnotesize {_escape(table.note)}\par}}",
@@ -72,7 +80,7 @@ def write(document: Document, stem: str) -> Output:
     for block, label in document.numbered():
         match block:
             case Heading():
-                parts.append(rf"\section*{{{_escape(block.text)}}}")
+                parts.append(_ROOM + rf"\section*{{{_escape(block.text)}}}")
             case Paragraph():
                 lead = {
                     "warning": r"\textbf{Warning.} ",

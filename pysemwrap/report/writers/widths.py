@@ -6,13 +6,17 @@ from pysemwrap.display.blocks import Table
 
 _PAGE_POINTS = 468  # 6.5 inches
 _PADDING = 7  # points between columns
-_CHARACTER = 0.53  # of the font size, with room to spare for capitals
+_CHARACTER = 0.53  # of the font size
+
+
+def _length(text: str) -> float:
+    return cell_len(text) + 0.6 * sum(c.isupper() or c in "%<_" for c in text)
 
 
 def fit_columns(table: Table) -> tuple[float, list[float]]:
     """A font size, and each column's width in points. Only text columns wrap."""
     rows = [list(table.headers), *table.texts]
-    lengths = [max(cell_len(row[c]) for row in rows) + 0.6 for c in range(len(table.headers))]
+    lengths = [max(_length(row[c]) for row in rows) + 0.6 for c in range(len(table.headers))]
     words = [c for c, numeric in enumerate(table.numeric) if not numeric]
     room = _PAGE_POINTS - _PADDING * len(lengths)
     while (

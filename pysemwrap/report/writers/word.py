@@ -26,9 +26,12 @@ def _table_xml(table: Table) -> str:
     def row(cells: Sequence[str], header: bool, keep: bool) -> str:
         border = f"<w:tcBorders><w:bottom {_RULE}/></w:tcBorders>" * header
         content = "".join(
-            f'<w:tc><w:tcPr><w:tcW w:w="{round(20 * width)}" w:type="dxa"/>{border}</w:tcPr><w:p><w:pPr>{"<w:keepNext/>" * keep}'
-            f'<w:spacing w:before="20" w:after="20" w:line="240" w:lineRule="auto"/><w:jc w:val="{"right" if numeric else "left"}"/></w:pPr>'
-            f'<w:r><w:rPr><w:sz w:val="{round(2 * size)}"/></w:rPr><w:t xml:space="preserve">{escape(printable(cell))}</w:t></w:r></w:p></w:tc>'
+            f'<w:tc><w:tcPr><w:tcW w:w="{round(20 * width)}"'
+            f' w:type="dxa"/>{border}</w:tcPr><w:p><w:pPr>{"<w:keepNext/>" * keep}<w:spacing'
+            ' w:before="20" w:after="20" w:line="240" w:lineRule="auto"/><w:jc'
+            f' w:val="{"right" if numeric else "left"}"/></w:pPr><w:r><w:rPr><w:sz'
+            f' w:val="{round(2 * size)}"/></w:rPr><w:t'
+            f' xml:space="preserve">{escape(printable(cell))}</w:t></w:r></w:p></w:tc>'
             for cell, width, numeric in zip(cells, widths, table.numeric, strict=True)
         )
         return f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * header}</w:trPr>{content}</w:tr>"
@@ -36,8 +39,10 @@ def _table_xml(table: Table) -> str:
     grid = "".join(f'<w:gridCol w:w="{round(20 * width)}"/>' for width in widths)
     return (
         f'<w:tbl {nsdecls("w")}><w:tblPr><w:tblW w:w="{round(20 * sum(widths))}" w:type="dxa"/>'
-        f'<w:tblBorders><w:top {_RULE}/><w:bottom {_RULE}/></w:tblBorders><w:tblLayout w:type="fixed"/>'
-        '<w:tblCellMar><w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/></w:tblCellMar></w:tblPr>'
+        f"<w:tblBorders><w:top {_RULE}/><w:bottom {_RULE}/></w:tblBorders><w:tblLayout"
+        ' w:type="fixed"/>'
+        '<w:tblCellMar><w:left w:w="60" w:type="dxa"/><w:right w:w="60"'
+        ' w:type="dxa"/></w:tblCellMar></w:tblPr>'
         f"<w:tblGrid>{grid}</w:tblGrid>{row(table.headers, True, True)}"
         + "".join(row(cells, False, len(table.rows) <= 15) for cells in table.texts)
         + "</w:tbl>"
