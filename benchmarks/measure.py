@@ -1,4 +1,4 @@
-"""Time a piece of work in a fresh process, and watch the memory of that process and its children."""
+"""Time a piece of work in a fresh process, and watch its memory with its children's."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Each job on both engines, beside the plain R script, with a check that the numbers are the same."""
+"""Each job on both engines, beside the plain R script, checking that the numbers agree."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Gregorich (2006), Medical Care 44(11 Suppl 3), S78-S94: Tables 2 and 3, Appendix C and the text."""
+"""Gregorich (2006), Medical Care 44(11 Suppl 3), S78-S94: its tables, Appendix C and text."""
 
 from itertools import combinations
 

@@ -29,7 +29,7 @@ UNSETTLED_RMSEAS = 20
 
 
 def _sums(column):
-    """A configural value is the sum of its two countries' own, so seven numbers must give all 21."""
+    """A configural value is the sum of its two countries' own, so seven numbers give all 21."""
     rows = PRINTED[PRINTED["level"] == "configural"]
     design = np.array(
         [

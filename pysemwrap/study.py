@@ -13,13 +13,15 @@ from pysemwrap.analyses.describe import Description, describe, reliability
 from pysemwrap.analyses.dimensions import Dimensions, dimensions
 from pysemwrap.analyses.effects import EffectSizes, effect_sizes
 from pysemwrap.analyses.equivalence import Equivalence, equivalence
-from pysemwrap.analyses.ladder import Ladder, climb, rungs, up_to
-from pysemwrap.analyses.latent import LatentDifferences, latent_differences
+from pysemwrap.analyses.ladder import Ladder, climb
+from pysemwrap.analyses.latent import latent_differences
+from pysemwrap.analyses.latent_result import LatentDifferences
 from pysemwrap.analyses.observed import ObservedDifferences, observed_differences
 from pysemwrap.analyses.pairwise import Pairwise, pairwise
 from pysemwrap.analyses.partial import METHODS, PartialSearch, search_partial
 from pysemwrap.analyses.permutation import Permutation, permutation
 from pysemwrap.analyses.selection import Selection, selection
+from pysemwrap.analyses.steps import rungs, up_to
 from pysemwrap.engines.choose import ENGINES, choose_engine
 from pysemwrap.errors import DataError, as_tuple, choice, proportion, whole_number
 from pysemwrap.fitting.fit import Fit

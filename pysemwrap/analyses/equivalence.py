@@ -14,7 +14,7 @@ from pysemwrap.stats.rules import Decision, highest_level
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Equivalence(Result):
-    """`level` is the highest whose misfit, and that of all below it, is shown to be under `margin`."""
+    """`level` is the highest whose misfit, like all below it, is shown to be under `margin`."""
 
     margin: float
     level: str | None

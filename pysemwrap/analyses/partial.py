@@ -10,7 +10,8 @@ import pandas as pd
 
 from pysemwrap.analyses.candidates import added_parameters, carried_up, keeps_two, rank_by_score
 from pysemwrap.analyses.item_pairs import ALPHA, ItemPairs, test_pairs
-from pysemwrap.analyses.ladder import Ladder, climb, decide
+from pysemwrap.analyses.ladder import Ladder, climb
+from pysemwrap.analyses.steps import decide
 from pysemwrap.display.blocks import Block, Figure, Paragraph, paragraphs, table_of
 from pysemwrap.display.result import Result
 from pysemwrap.errors import listing

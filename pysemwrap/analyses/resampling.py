@@ -20,13 +20,13 @@ def generator(seed: int, replicate: int) -> np.random.Generator:
 
 
 def refitter(fitter: Fitter, sample: Sample, start: Array) -> Fitter:
-    """For a resample: no robust correction, and no more precision than Monte Carlo error can show."""
+    """For a resample: no robust correction, nor more precision than Monte Carlo error shows."""
     method = replace(fitter.method, scaled=False, tolerance=1e-4)
     return Fitter(fitter.plan, sample, method, fitter.engine, start=start)
 
 
 def is_complete(sample: Sample) -> bool:
-    """Whether every group still has each category, each pair of items, and variance in each item."""
+    """Whether every group still has each category, each pair of items, and some variance."""
     for group in sample.groups:
         for column, n in zip(group.data.T, sample.n_categories * sample.n_waves, strict=True):
             if n and len(np.unique(column[~np.isnan(column)])) < n:

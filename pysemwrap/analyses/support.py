@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from pysemwrap.analyses.ladder import climb, decide, rungs
+from pysemwrap.analyses.ladder import climb
+from pysemwrap.analyses.steps import decide, rungs
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.job import Job
 from pysemwrap.model.constraints import reaches

@@ -53,7 +53,13 @@ def _root(
     """
 
 
-def _load(data: Path, options: dict[str, Any], outputs: list[Path] | None = None) -> "StudyFile":
+def _load(
+    data: Path, options: dict[str, Any], outputs: list[Path] | None = None, fits: bool = True
+) -> "StudyFile":
+    from pysemwrap.engines.lavaan.pool import POOL
+
+    if fits and options.get("engine") != "semopy":
+        POOL.start_in_background()
     from pysemwrap import studyfile
 
     return studyfile.assemble(data, options, outputs or [])
@@ -130,7 +136,7 @@ def syntax(
     from pysemwrap.io.files import write_whole
     from pysemwrap.studyfile import protect_input
 
-    loaded = _load(data, options)
+    loaded = _load(data, options, fits=False)
     for target in filter(None, (output, data_file)):
         protect_input(target, loaded.inputs)
     script = loaded.call("syntax", data_file=data_file)

@@ -1,5 +1,6 @@
 """The options that several commands share, declared once."""
 
+import csv
 import inspect
 from collections.abc import Callable
 from functools import wraps
@@ -72,7 +73,13 @@ def with_options(**panels: _Declared) -> Callable[[Command], Command]:
             for name in (
                 name for name in given if name in declared and declared[name][0] == list[str]
             ):
-                given[name] = [part.strip() for value in given[name] for part in value.split(",")]
+                given[name] = [
+                    part.strip()
+                    for value in given[name]
+                    for part in next(
+                        csv.reader([value.replace("\n", " ")], skipinitialspace=True), []
+                    )
+                ]
             if [word.lower() for word in given.get("ordered", [])] in (["all"], ["true"]):
                 given["ordered"] = True
             command(**given)

@@ -1,5 +1,6 @@
 """The charts. Colours are Okabe and Ito's, and never the only cue."""
 
+import io
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,6 +23,15 @@ _MARKERS = "os^Dv<>P"
 _DASHES = ("-", "--", "-.", ":")
 
 
+class Chart(Figure):
+    """A figure that a notebook can show although pyplot has never seen it."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=110)
+        return buffer.getvalue()
+
+
 def short(name: object, most: int = 26) -> str:
     text = printable(str(name))
     return text if len(text) <= most else text[: most - 1] + "…"
@@ -34,7 +44,7 @@ def _numbers(values: Any) -> Any:
 def _panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figure, list[Any]]:
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = Figure((WIDTH, rows * height + 0.7), layout="constrained")
+    figure = Chart((WIDTH, rows * height + 0.7), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for unused in axes[count:]:
         unused.remove()

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, FancyArrowPatch, Rectangle
 
-from pysemwrap.display.charts import BLUE, GREY, ORANGE, WIDTH, Data, short
+from pysemwrap.display.charts import BLUE, GREY, ORANGE, WIDTH, Chart, Data, short
 from pysemwrap.display.numbers import number
 
 _ITEM_X, _ITEM_WIDTH, _FACTOR_WIDTH = 3.75, 1.25, 1.0  # inches
@@ -17,7 +17,7 @@ def path_diagram(data: Data) -> Figure:
     items, factors = data["items"], data["factors"]
     step = min(0.36, 8.0 / len(items))
     size = min(8.0, 40 * step)
-    figure = Figure((WIDTH, step * len(items) + 0.3))
+    figure = Chart((WIDTH, step * len(items) + 0.3))
     axis = figure.add_axes(
         (0, 0, 1, 1), xlim=(0, WIDTH), ylim=(step * (len(items) - 0.5) + 0.15, -step / 2 - 0.15)
     )

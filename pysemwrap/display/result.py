@@ -31,8 +31,12 @@ class Result(ABC):
     def figures(self) -> list[Figure]:
         return []
 
+    def findings(self) -> list[str]:
+        """What a report's summary should say of the result, in sentences."""
+        return []
+
     def references(self) -> tuple[str, ...]:
-        """Keys into `display.references` of the methods behind the result."""
+        """Keys into `report.references` of the methods behind the result."""
         return ()
 
     def to_dict(self) -> dict[str, Any]:

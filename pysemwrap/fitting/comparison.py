@@ -29,6 +29,7 @@ STEP_COLUMNS = {
     "rmsea_d": ("RMSEA_D", "index"),
     "rmsea_d_ci_lower rmsea_d_ci_upper": ("90% CI", "index"),
 }
+STOPPED_SHORT = "the tighter model fits better, so the looser one stopped short of its optimum."
 _CHANGES = ("cfi", "tli", "rmsea", "srmr", "gamma_hat", "mfi")
 
 
@@ -181,9 +182,7 @@ def _test(loose: Fit, tight: Fit) -> tuple[str, Statistic]:
     a, b = loose._estimates, tight._estimates
     plain = difference(a.solution.statistic, b.solution.statistic)
     if plain.chisq < -1e-3 - 1e-8 * a.solution.statistic.chisq:
-        raise _Untestable(
-            "the tighter model fits better, so the looser one stopped short of its optimum."
-        )
+        raise _Untestable(STOPPED_SHORT)
     plain = replace(plain, chisq=max(plain.chisq, 0.0))
     if not loose.context.method.scaled:
         return "likelihood ratio", plain

@@ -118,7 +118,7 @@ class Estimates:
 
     @cached_property
     def standard(self) -> Array:
-        """Values in the user's units with standardised reference factors, whatever was asked for."""
+        """Values in the user's units with the reference cell's factors standardised."""
         return self.under(self.table_for("variance"))(self.base)
 
     def errors(self, function: Callable[[Array], Array]) -> Array:

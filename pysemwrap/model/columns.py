@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from pysemwrap.io.cells import GAP_WORDS, NUMBER, uses_decimal_comma
 
 
 def folded(name: object) -> str:
-    return " ".join(str(name).split()).casefold()
+    return normalize("NFC", " ".join(str(name).split())).casefold()
 
 
 def find_position(name: object, names: Iterable[object], what: str, among: str) -> int:
@@ -118,7 +119,7 @@ def as_labels(
 def _clean(value: Hashable) -> Hashable:
     label = value.item() if isinstance(value, np.generic) else value
     if isinstance(label, str):
-        return label.strip() or None
+        return normalize("NFC", label.strip()) or None
     if isinstance(label, bool):
         return label
     if isinstance(label, int | float):

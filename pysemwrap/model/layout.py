@@ -29,7 +29,7 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """`kind`, `row` and `col` place each slot in the model's matrices; a loading runs col to row."""
+    """`kind`, `row` and `col` place each slot in the matrices; a loading runs col to row."""
 
     spec: Spec
     n_waves: int

@@ -32,7 +32,7 @@ class Method:
         return np.asarray(n, float) - (self.likelihood == "wishart" or self.estimator == "WLSMV")
 
     def variance_inflation(self, n: Array) -> float:
-        """N / (N - G) where the multipliers are n - 1: lavaan divides the covariance by their sum."""
+        """N / (N - G) where the multipliers are n - 1: lavaan divides by their sum."""
         return float(np.sum(n) / self.multiplier(n).sum())
 
     def describe(self) -> str:

@@ -148,7 +148,7 @@ def jittered(layout: Layout, values: Array, seed: int) -> Array:
 
 
 def generic_values(table: Table, thresholds: Array) -> Array:
-    """Values without any coincidence, at which only an unidentified model has singular information."""
+    """Values with no coincidence, where only an unidentified model has singular information."""
     layout = table.layout
     noise = np.random.default_rng(0).uniform(size=table.ids.shape)
     values = np.where(layout.kind == COVARIANCE, 0.03 + 0.1 * noise, 0.3 + 0.7 * noise)

@@ -15,7 +15,7 @@ from pysemwrap.model.request import Request
 
 @dataclass(frozen=True)
 class Panel:
-    """`source[unit, wave]` is the data's row for a unit (a subject, or else a row); -1 if absent."""
+    """`source[unit, wave]` is the data's row for a subject, or else a row; -1 if absent."""
 
     source: Array
     waves: tuple[Hashable, ...] = ()

@@ -11,13 +11,14 @@ from pysemwrap.analyses.describe import describe
 from pysemwrap.analyses.dimensions import dimensions
 from pysemwrap.analyses.effects import effect_sizes
 from pysemwrap.analyses.equivalence import equivalence
-from pysemwrap.analyses.ladder import climb, up_to
+from pysemwrap.analyses.ladder import climb
 from pysemwrap.analyses.latent import latent_differences
 from pysemwrap.analyses.observed import observed_differences
 from pysemwrap.analyses.pairwise import pairwise
 from pysemwrap.analyses.partial import PartialSearch, search_partial
 from pysemwrap.analyses.permutation import permutation
 from pysemwrap.analyses.selection import selection
+from pysemwrap.analyses.steps import up_to
 from pysemwrap.display.blocks import Block, Code, Heading, Paragraph, Table, paragraphs
 from pysemwrap.display.result import Result
 from pysemwrap.errors import PysemwrapError

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from pysemwrap.analyses.alignment import Alignment
 from pysemwrap.analyses.effects import EffectSizes
-from pysemwrap.analyses.latent import LatentDifferences
+from pysemwrap.analyses.latent_result import LatentDifferences
 from pysemwrap.analyses.observed import ObservedDifferences
 from pysemwrap.analyses.partial import PartialSearch
 from pysemwrap.display.numbers import change, index, number, p_phrase
@@ -201,5 +201,5 @@ def results(found: Findings) -> str:
             if not passed:
                 break
     for kind in (LatentDifferences, ObservedDifferences, EffectSizes, Alignment):
-        said += result.findings() if (result := found.get(kind)) else []  # type: ignore[attr-defined]
+        said += result.findings() if (result := found.get(kind)) else []
     return " ".join([*said, *found.fit.warnings])

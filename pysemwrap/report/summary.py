@@ -4,7 +4,7 @@ from pysemwrap.analyses.alignment import Alignment
 from pysemwrap.analyses.crosscheck import Crosscheck
 from pysemwrap.analyses.dimensions import Dimensions
 from pysemwrap.analyses.effects import EffectSizes
-from pysemwrap.analyses.latent import LatentDifferences
+from pysemwrap.analyses.latent_result import LatentDifferences
 from pysemwrap.analyses.observed import ObservedDifferences
 from pysemwrap.analyses.pairwise import Pairwise
 from pysemwrap.analyses.partial import EXPLORATORY, PartialSearch
@@ -22,7 +22,7 @@ def summary(found: Findings) -> list[Block]:
         _comparisons(found),
     ]
     for kind in (LatentDifferences, ObservedDifferences, EffectSizes, Alignment):
-        if (result := found.get(kind)) and (said := result.findings()):  # type: ignore[attr-defined]
+        if (result := found.get(kind)) and (said := result.findings()):
             shown.append(Paragraph(" ".join(said)))
     if (pairs := found.get(Pairwise)) and (
         sets := pairs.comparable_sets("scalar" if "scalar" in pairs.levels else "metric")

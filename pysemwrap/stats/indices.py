@@ -149,7 +149,7 @@ def scaled_indices(
 def robust_indices(
     model: Statistic, null: Statistic, n: float, groups: int, items: int
 ) -> dict[str, float]:
-    """Brosseau-Liard and Savalei's indices, which estimate the same quantities as the plain ones."""
+    """Brosseau-Liard and Savalei's indices, which estimate what the plain ones do."""
     indices = _indices(
         model.chisq - model.expected, model.df, null.chisq - null.expected, null.df, n, items
     )

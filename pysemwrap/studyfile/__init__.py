@@ -1,4 +1,4 @@
-"""Studies described by a TOML file or by command-line options, whose keys are the Python arguments."""
+"""Studies described by a TOML file or by options, whose keys are the Python arguments."""
 
 import inspect
 from collections.abc import Mapping, Sequence

@@ -103,7 +103,7 @@ def parse_settings(text: str, name: str) -> Settings:
             f"{name} is not valid TOML: {error}. Text goes in quotes, and Windows paths in 'single"
             " quotes'."
         ) from None
-    if raw.get("version", VERSION) != VERSION:
+    if isinstance(raw.get("version"), int) and raw["version"] != VERSION:
         raise FileError(
             f"{name} has format version {raw['version']!r}, and this pysemwrap reads version"
             f" {VERSION}. Upgrade it."

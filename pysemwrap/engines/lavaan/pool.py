@@ -95,7 +95,7 @@ class Pool:
             os.register_at_fork(after_in_child=self._disown)
 
     def _reset(self) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._starting = threading.Lock(), threading.Lock()
         self._seats = threading.Semaphore(os.cpu_count() or 1)
         self.idle: list[Worker] = []
         self.busy: dict[Worker, int] = {}  # with the thread that has it
@@ -143,11 +143,21 @@ class Pool:
         raise failure
 
     def version(self) -> str:
-        if self.first is None:
-            with self.borrow():
-                pass
-        assert self.first is not None
-        return self.first.version
+        with self._starting:
+            if self.first is None:
+                with self.borrow():
+                    pass
+            assert self.first is not None
+            return self.first.version
+
+    def start_in_background(self) -> None:
+        """Let R load while Python does. A failure shows again when the engine is asked for."""
+
+        def start() -> None:
+            with suppress(EngineUnavailableError):
+                self.version()
+
+        threading.Thread(target=start, daemon=True).start()
 
     def interrupt(self, threads: set[int]) -> None:
         """Stop the fits that these threads are waiting for."""

@@ -28,7 +28,7 @@ def estimate_normal(group: Group, method: Method) -> NormalGroup:
 
 
 def _em_step(patterns: Patterns, moments: Array) -> tuple[Array, float]:
-    """The next moments (the mean stacked on the covariances), and the deviance of the present ones."""
+    """The next moments (the mean stacked on the covariances), and the present ones' deviance."""
     pivots = np.linalg.cholesky(moments[1:]).diagonal()
     if pivots.min() < 1e-5:
         raise np.linalg.LinAlgError("the likelihood is unbounded")

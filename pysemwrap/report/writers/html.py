@@ -23,7 +23,7 @@ a { color: #005a8e; }
 .caption { margin: 1.5rem 0 .35rem; break-after: avoid; }
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; font-size: .84rem; font-variant-numeric: tabular-nums;
-        min-width: 55%; border-top: 1.5px solid; border-bottom: 1.5px solid; overflow-wrap: normal; }
+        min-width: 55%; border-block: 1.5px solid; overflow-wrap: normal; }
 th, td { padding: .22rem .6rem; vertical-align: top; }
 th { font-weight: 600; border-bottom: 1px solid; }
 [style*=right] { white-space: nowrap; }
