@@ -44,6 +44,7 @@ def hard_case(seed):
         if kind == "two-item factors"
         else (int(rng.integers(1, 3)), int(rng.integers(3, 6)))
     )
+    factors = 1 if kind == "heavy missingness" else factors  # lavaan is slow with many patterns
     per += factors == 1
     items, labels = factors * per, [f"g{g + 1}" for g in range(groups)]
     model = truth = model_text(items, factors)

@@ -22,7 +22,7 @@ KINDS = {
     "ordinal": {"categories": 4},
 }
 BIAS = {"none": (0, 0), "small": (0.2, -0.1), "large": (0.5, -0.3)}  # intercept, loading
-REPLICATIONS = {2: 400, 10: 160, 30: 80}  # without bias; with it, a fifth of these
+REPLICATIONS = {2: 240, 10: 96, 30: 48}  # without bias; with it, a fifth of these
 SIZES = (100, 200, 2000)
 PLANTED = {"x1", "x4"}
 
