@@ -12,6 +12,7 @@ import pandas as pd
 import pysemwrap as sw
 from benchmarks.inputs import generate
 from benchmarks.measure import best_of, in_fresh_process, warm_up, watch
+from benchmarks.versus import self_esteem
 
 SIZES = {"small": (2, 12, 3, 400), "large": (20, 12, 3, 400)}
 FREE = ["x2 ~ 1"]
@@ -73,8 +74,12 @@ LARGE = {
 
 
 def _time_call(name, engine, size, seed):
-    sizes, drawn, options = LARGE[name] if name in LARGE else (SIZES[size], {}, {"estimator": "ML"})
-    model, data = generate(*sizes, seed, **drawn)
+    """`size` is a key of SIZES, the folder of real data, or "" for an entry of LARGE."""
+    sizes, drawn, options = LARGE.get(name, (SIZES.get(size), {}, {"estimator": "ML"}))
+    if sizes:
+        model, data = generate(*sizes, seed, **drawn)
+    else:
+        (model, data), options = self_esteem(Path(size)), options | {"missing": "listwise"}
     warm_up(engine)
     call = CALLS.get(name, CALLS["ladder"])
     return best_of(
@@ -138,10 +143,15 @@ def run(seed, only):
             _row(f"`pysemwrap {name}`, cold", [cells.get(column) for column in columns])
 
 
-def run_large(seed, only):
-    print("| Ladder on the semopy engine | Time, peak memory |\n|---|--:|")
+def run_large(seed, only, real):
+    print("| The semopy engine (a ladder, unless named) | Time, peak memory |\n|---|--:|")
     for name in (name for name in LARGE if not only or only in name):
         _row(name, [in_fresh_process(__spec__.name, name, "semopy", "", seed)])
+    for name in ("pairwise", "alignment") if real else ():
+        _row(
+            f"ML, self-esteem, 40 groups: `{name}`",
+            [in_fresh_process(__spec__.name, name, "semopy", real, seed)],
+        )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.csv")
         generate(10, 12, 3, 100_000, seed, missing=0.01, categories=5)[1].to_csv(

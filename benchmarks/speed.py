@@ -26,4 +26,4 @@ if given.part in (None, "versus"):
 if given.part in (None, "calls"):
     calls.run(given.seed, given.only)
 if given.part in (None, "large"):
-    calls.run_large(given.seed, given.only)
+    calls.run_large(given.seed, given.only, given.data)

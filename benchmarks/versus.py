@@ -36,7 +36,7 @@ def _bfi(folder):
     return model, pd.read_csv(folder / "bfi.csv").rename(columns={"gender": "group"})
 
 
-def _self_esteem(folder):
+def self_esteem(folder):
     data = (
         sw.read_data(folder / "self_esteem.tsv")
         .rename(columns={"country": "group"})
@@ -73,7 +73,7 @@ JOBS = {
 }
 REAL = {
     "ML, self-esteem, 40 groups": Job(
-        "ladder", _self_esteem, ML | {"missing": "listwise"}, (5, 100)
+        "ladder", self_esteem, ML | {"missing": "listwise"}, (5, 100)
     ),
     "MLR + FIML, bfi, 25 items": Job("ladder", _bfi, floors=(2, 20)),
     "WLSMV, PISA, 66,690 rows": Job("ordinal", _pisa, ORDINAL, (2, 10)),
