@@ -19,10 +19,14 @@ SLOW = (
     f"sw.Study({SIX!r}, sw.Population({SIX!r}, 100).draw(100), group='group', estimator='ML',"
     " engine='lavaan', jobs=1)"
 )
-START = (
-    f"import pysemwrap as sw\nstudy = {SLOW}\nstudy.fit('configural')\nprint('fitting',"
-    " flush=True)\n"
-)
+# A shell starts background jobs with Ctrl-C ignored, so the child restores the usual handler.
+START = f"""
+import signal, pysemwrap as sw
+signal.signal(signal.SIGINT, signal.default_int_handler)
+study = {SLOW}
+study.fit('configural')
+print('fitting', flush=True)
+"""
 
 
 def test_importing_starts_nothing():
