@@ -21,7 +21,7 @@ def generator(seed: int, replicate: int) -> np.random.Generator:
 
 def refitter(fitter: Fitter, sample: Sample, start: Array) -> Fitter:
     """For a resample: no robust correction, nor more precision than Monte Carlo error shows."""
-    method = replace(fitter.method, scaled=False, tolerance=1e-4)
+    method = replace(fitter.method, scaled=False, tolerance=1e-3)
     return Fitter(fitter.plan, sample, method, fitter.engine, start=start)
 
 

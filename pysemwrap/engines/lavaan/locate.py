@@ -12,6 +12,9 @@ from platformdirs import user_data_path
 _HERE = Path(__file__).parent
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
+# lavaan makes many small objects, and R's default heap would be collected all the time.
+_HEAP = {"R_NSIZE": "3000k", "R_VSIZE": "128M"}
+
 
 @dataclass(frozen=True)
 class Host:
@@ -48,6 +51,7 @@ def private_host(prefix: Path) -> Host:
         str(folders[0] / ("python.exe" if os.name == "nt" else "python")),
         inherited
         | _ONE_THREAD
+        | _HEAP
         | {
             "PATH": os.pathsep.join([*map(str, folders), inherited.get("PATH", "")]),
             "R_HOME": str(home),
@@ -60,7 +64,7 @@ def private_host(prefix: Path) -> Host:
 
 def find_hosts() -> list[Host]:
     """The candidates in order of preference. PYSEMWRAP_R_PYTHON names the only one to try."""
-    own = dict(os.environ) | _ONE_THREAD
+    own = dict(os.environ) | _ONE_THREAD | _HEAP
     if chosen := os.environ.get("PYSEMWRAP_R_PYTHON"):
         return [Host(chosen, own)]
     hosts = [host for host in [private_host(private_prefix())] if Path(host.python).exists()]
