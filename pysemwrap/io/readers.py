@@ -27,7 +27,7 @@ def read_data(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
         ".dta": partial(_read_labelled, "read_dta"),
         ".sas7bdat": partial(_read_labelled, "read_sas7bdat"),
         ".xpt": partial(_read_labelled, "read_xport"),
-        ".parquet": pd.read_parquet,
+        ".parquet": lambda file: pd.read_parquet(file).reset_index(drop=True),
     }
     file = Path(path).expanduser()
     suffix = file.suffix.lower()
@@ -47,8 +47,10 @@ def read_data(path: PathLike, *, sheet: str | None = None) -> pd.DataFrame:
             f"{str(path)!r} cannot be read as a {suffix} file ({error}). Save it again."
         ) from None
     frame.columns = [str(name).strip() for name in frame.columns]
-    if len(frame.columns) and frame.iloc[:, 0].isna().any():
-        frame = frame.dropna(how="all").reset_index(drop=True)
+    if len(frame.columns):
+        suspects = frame[frame.iloc[:, 0].isna()]  # checking every row would take half the time
+        if (empty := suspects.isna().all(axis=1)).any():
+            frame = frame.drop(suspects.index[empty]).reset_index(drop=True)
     return frame
 
 
