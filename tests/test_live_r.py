@@ -122,20 +122,8 @@ def test_older_lavaan_gives_the_same_numbers(version, tmp_path):
         host = {"PYSEMWRAP_R_PREFIX": str(tmp_path / "r")}
         done = run_python("-m", "pysemwrap", "install-r", "--lavaan", version, **host)
         assert done.returncode == 0, done.stderr
-    cases = [
-        "ml",
-        "wishart",
-        "mlm",
-        "mlr",
-        "mlr_weights",
-        "mlr_cluster",
-        "fiml_mlr",
-        "ordinal_weights",
-        "binary",
-        "mixed",
-        "second",
-        "waves",
-    ]
+    # Older versions leave the design out of these corrections, and are refused.
+    cases = [case for case in reference.CASES if case not in ("mlm_weights", "ordinal_cluster")]
     code = f"""
 import pandas as pd
 from comparisons import reference

@@ -15,15 +15,11 @@ import pysemwrap as sw
 from pysemwrap.engines.lavaan.pool import POOL
 from tests.helpers import HS_CHISQ, ROOT, SIX, chisq, quick, run_python
 
-SLOW = (
-    f"sw.Study({SIX!r}, sw.Population({SIX!r}, 100).draw(100), group='group', estimator='ML',"
-    " engine='lavaan', jobs=1)"
-)
 # A shell starts background jobs with Ctrl-C ignored, so the child restores the usual handler.
 START = f"""
 import signal, pysemwrap as sw
 signal.signal(signal.SIGINT, signal.default_int_handler)
-study = {SLOW}
+study = sw.Study({SIX!r}, sw.Population({SIX!r}).draw(100), group='group', engine='lavaan', jobs=1)
 study.fit('configural')
 print('fitting', flush=True)
 """
@@ -46,16 +42,14 @@ def test_threads(pupils):
 
 
 def test_a_dead_worker_is_a_clear_error_and_the_next_call_works(pupils):
-    study = sw.Study(
-        SIX,
-        sw.Population(SIX, 60).draw(100),
-        group="group",
-        estimator="ML",
-        engine="lavaan",
-        jobs=1,
-    )
+    study = quick(pupils, engine="lavaan", jobs=1)
     study.fit("configural")
-    threading.Timer(0.5, lambda: [worker.process.kill() for worker in list(POOL.busy)]).start()
+    while POOL.size > len(POOL.idle):  # another test's helper may still be starting R
+        time.sleep(0.1)
+    for worker in POOL.idle:  # so that the next fit is still waiting when it is killed
+        psutil.Process(worker.process.pid).suspend()
+    held = list(POOL.idle)
+    threading.Timer(0.5, lambda: [worker.process.kill() for worker in held]).start()
     with pytest.raises(sw.FitError, match="R process stopped"):
         study.fit("scalar")
     assert chisq(quick(pupils, engine="lavaan")) == HS_CHISQ
@@ -80,16 +74,18 @@ def gone(workers):
 
 def test_ctrl_c_stops_a_fit():
     process, workers = fitting(
-        "try:\n    study.fit('scalar')\nexcept KeyboardInterrupt:\n   "
-        " print(sw.Study(sw.datasets.CESD_MODEL, sw.datasets.cesd(),"
-        " engine='lavaan').fit('metric').converged)"
+        "import psutil; psutil.Process().children()[0].suspend()  # a fit that never ends\n"
+        "try:\n"
+        "    study.fit('scalar')\n"
+        "except KeyboardInterrupt:\n"
+        "    print(study.fit('metric').converged)"
     )
     os.kill(process.pid, signal.SIGINT)
     assert process.communicate(timeout=60)[0] == "True\n" and gone(workers)
 
 
 def test_no_worker_outlives_its_parent():
-    process, workers = fitting("study.fit('scalar')")
+    process, workers = fitting("study.permutation('metric', 10**6)")
     process.kill()
     process.communicate()
     assert gone(workers)

@@ -196,7 +196,7 @@ def _examine(
 def dimensions(job: Job, counts: Sequence[int], seed: int) -> Dimensions:
     expected, cells = len(job.spec.scales), job.context.cells
     workers = replace(job.fitter.workers, executor=None)
-    job.fitter.discrepancy  # noqa: B018 (made once, before the work is shared out)
+    job.fitter.open()
     results = run_tasks(
         _examine,
         (job, counts or [expected]),

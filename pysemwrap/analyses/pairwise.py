@@ -1,7 +1,7 @@
 """The ladder for every pair of groups (Wu, Li and Zumbo 2007)."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -226,15 +226,8 @@ def pairwise(job: Job, rule: Rule, levels: Mapping[str, Constraints]) -> Pairwis
             " waves at a time."
         )
     # These fits must end up in this process, from where every pair receives them.
-    fitter.discrepancy  # noqa: B018
-    local = replace(
-        fitter.workers,
-        executor=None,
-        jobs=fitter.workers.jobs if fitter.engine.waits_outside_python else 1,
-    )
-    run_tasks(
-        _fit_alone, fitter, range(fitter.n_groups), local, fitter.engine, "Fitting each group"
-    )
+    fitter.open()
+    fitter.in_process(_fit_alone, fitter, range(fitter.n_groups), "Fitting each group")
     results = run_tasks(
         _climb_pair,
         (fitter, rule, levels),

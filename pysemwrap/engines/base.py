@@ -7,7 +7,7 @@ from typing import Protocol
 
 from pysemwrap.arrays import Array
 from pysemwrap.model.method import Method
-from pysemwrap.model.sample import Sample
+from pysemwrap.model.sample import Group, Sample
 from pysemwrap.model.table import Table
 from pysemwrap.stats.categorical import CategoricalDiscrepancy, CategoricalGroup
 from pysemwrap.stats.normal import NormalDiscrepancy, NormalGroup
@@ -29,10 +29,6 @@ class Estimate:
 class Session(Protocol):
     """An engine at work on one sample."""
 
-    @property
-    def discrepancy(self) -> Discrepancy:
-        """Built on the engine's own estimates of the unrestricted model."""
-
     def fit(self, table: Table, start: Array) -> Estimate: ...
 
     def trace(self, table: Table, values: Array) -> float:
@@ -51,8 +47,8 @@ class Engine(Protocol):
     def startup_seconds(self) -> float:
         """Roughly what one more parallel worker costs before it can fit."""
 
-    def warm_up(self) -> None:
-        """Load what the first fit would have to."""
+    def warm_up(self, helpers: int) -> None:
+        """Called by each of this many helpers, to load what its first fit would have to."""
 
     def splits_groups(self, n_groups: int) -> bool:
         """Whether a model without shared parameters is quicker group by group."""
@@ -63,8 +59,11 @@ class Engine(Protocol):
     def check(self, sample: Sample, method: Method) -> None:
         """Raise if the engine cannot give the right answer for this job."""
 
-    def open(self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None) -> Session:
-        """`known` holds the groups' unrestricted estimates, if this engine has made them before."""
+    def unrestricted(self, sample: Sample, method: Method, group: Group) -> Unrestricted:
+        """One group's means and covariances, or its thresholds and polychoric correlations."""
+
+    def open(self, sample: Sample, method: Method, data: Discrepancy) -> Session:
+        """`data` is built on this engine's own unrestricted estimates."""
 
 
 def make_discrepancy(sample: Sample, method: Method, groups: Sequence[Unrestricted]) -> Discrepancy:

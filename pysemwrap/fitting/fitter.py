@@ -1,24 +1,23 @@
 """Fit one model to one sample under any constraints, remembering every solution."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pysemwrap.arrays import Array, diagonal
-from pysemwrap.engines.base import Discrepancy, Engine, Unrestricted
+from pysemwrap.engines.base import Discrepancy, Engine, Session, Unrestricted, make_discrepancy
 from pysemwrap.fitting.blas import one_blas_thread
-from pysemwrap.fitting.parallel import Workers, run_tasks
+from pysemwrap.fitting.parallel import Item, Output, Workers, run_tasks
 from pysemwrap.fitting.plan import Plan
 from pysemwrap.fitting.solution import Solution, failed, is_admissible, join, likely_cause
 from pysemwrap.model.constraints import Constraints, ties_of
 from pysemwrap.model.layout import COVARIANCE, INTERCEPT, THRESHOLD
-from pysemwrap.model.matrices import implied_moments
 from pysemwrap.model.method import Method
 from pysemwrap.model.parser import Parameter
-from pysemwrap.model.sample import Sample
+from pysemwrap.model.sample import Group, Sample
 from pysemwrap.model.starts import (
     constrained_start,
     generic_values,
@@ -28,7 +27,7 @@ from pysemwrap.model.starts import (
 )
 from pysemwrap.model.table import Table
 from pysemwrap.stats.blocks import Inverse
-from pysemwrap.stats.discrepancy import At, Point
+from pysemwrap.stats.discrepancy import Point, at_values
 from pysemwrap.stats.indices import Statistic
 
 CONFIGURAL = Constraints()
@@ -47,14 +46,10 @@ class Fitter:
         start: Array | None = None,
     ) -> None:
         """`known` reuses unrestricted estimates; `start` replaces the usual configural start."""
-        self.plan, self.sample, self.method, self.engine, self.workers = (
-            plan,
-            sample,
-            method,
-            engine,
-            workers,
-        )
-        self.session = engine.open(sample, method, known)
+        self.plan, self.sample, self.method = plan, sample, method
+        self.engine, self.workers = engine, workers
+        self._known = known
+        self._opened: tuple[Discrepancy, Session] | None = None
         self.n_groups = len(sample.groups)
         self.by_group = engine.splits_groups(self.n_groups)
         self._start = start
@@ -67,9 +62,36 @@ class Fitter:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"workers": _ALONE, "_points": {}}
 
+    def open(self) -> tuple[Discrepancy, Session]:
+        """Estimate the unrestricted model, once. Call it before sharing work out."""
+        # Not a cached_property: in Python 3.11 its lock would let only one thread wait for R.
+        if self._opened is None:
+            groups = self._known or self.in_process(
+                _unrestricted, self, self.sample.groups, "Summarising each group"
+            )
+            data = make_discrepancy(self.sample, self.method, groups)
+            self._opened = data, self.engine.open(self.sample, self.method, data)
+        return self._opened
+
     @property
     def discrepancy(self) -> Discrepancy:
-        return self.session.discrepancy
+        return self.open()[0]
+
+    @property
+    def session(self) -> Session:
+        return self.open()[1]
+
+    def in_process(
+        self,
+        function: Callable[[Any, Item], Output],
+        shared: object,
+        items: Sequence[Item],
+        label: str,
+        seconds_each: float = 0.0,
+    ) -> list[Output]:
+        """Run tasks whose fits must stay in this process: side by side only if R does the work."""
+        workers = Workers(self.workers.jobs) if self.engine.waits_outside_python else _ALONE
+        return run_tasks(function, shared, items, workers, self.engine, label, seconds_each)
 
     def alone(self, group: int) -> "Fitter":
         """One group by itself."""
@@ -109,13 +131,8 @@ class Fitter:
         """Each model starts from the configural solution, so the order they finish in cannot
         matter.
         """
-        began = time.perf_counter()
-        self.discrepancy  # noqa: B018 (a second R worker would have to repeat this step)
-        preparation = time.perf_counter() - began
         self.solve()
-        pays = self.engine.waits_outside_python and preparation < self._seconds * len(wanted) / 2
-        workers = Workers(self.workers.jobs) if pays else _ALONE
-        return run_tasks(Fitter.solve, self, wanted, workers, self.engine, label, self._seconds)
+        return self.in_process(Fitter.solve, self, wanted, label, self._seconds)
 
     def point(self, solution: Solution) -> Point:
         if solution not in self._points:
@@ -135,7 +152,7 @@ class Fitter:
         return np.concatenate(blocks) * inflation(sizes)
 
     def _point_at(self, table: Table, values: Array) -> Point:
-        return self.discrepancy.at(At(table.layout, values, implied_moments(table.layout, values)))
+        return self.discrepancy.at(at_values(table.layout, values))
 
     @one_blas_thread
     def _solve(self, constraints: Constraints | None) -> Solution:
@@ -161,11 +178,8 @@ class Fitter:
             ):
                 return solution
         # Alone, a difficult group gets further starts without holding up the others.
-        workers = Workers(self.workers.jobs) if self.engine.waits_outside_python else _ALONE
         singles = [self.alone(g) for g in range(self.n_groups)]
-        parts = run_tasks(
-            _solve_alone, constraints, singles, workers, self.engine, "Fitting each group"
-        )
+        parts = self.in_process(_solve_alone, constraints, singles, "Fitting each group")
         self._seconds = max(self._seconds, sum(single._seconds for single in singles))
         return join(table, parts, self.sample.labels)
 
@@ -270,3 +284,7 @@ def _is_singular(table: Table, point: Point) -> bool:
 
 def _solve_alone(constraints: Constraints | None, single: Fitter) -> Solution:
     return single.solve(constraints)
+
+
+def _unrestricted(fitter: Fitter, group: Group) -> Unrestricted:
+    return fitter.engine.unrestricted(fitter.sample, fitter.method, group)

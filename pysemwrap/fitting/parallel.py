@@ -63,7 +63,14 @@ def run_tasks(
     with progress(label, len(items)) as advance, one_blas_thread:
         if workers.executor is not None:
             return _on_executor(workers.executor, function, shared, items, advance)
+        if workers.jobs == 1 or len(items) < 2:
+            return [_counted(function(shared, item), advance) for item in items]
         return _Crew(function, shared, items, engine, advance).run(workers, seconds_each)
+
+
+def _counted(result: Output, advance: Callable[[int], None]) -> Output:
+    advance(1)
+    return result
 
 
 def _run_batch(payload: bytes, items: Sequence[Any]) -> list[Any]:
@@ -111,50 +118,49 @@ class _Crew:
         engine: Engine,
         advance: Callable[[int], None],
     ) -> None:
-        self.function, self.shared, self.items, self.engine, self.advance = (
-            function,
-            shared,
-            items,
-            engine,
-            advance,
-        )
+        self.function, self.shared, self.items = function, shared, items
+        self.engine, self.advance = engine, advance
         self.waiting = deque(range(len(items)))
         self.results: list[Any] = [None] * len(items)
         self.changed = threading.Condition()
         self.working: set[int] = set()  # the helper threads that hold a batch
         self.seconds_each = 0.0
+        self.helped = False
 
     def run(self, workers: Workers, seconds_each: float) -> list[Any]:
-        self.seconds_each, helped, times = seconds_each, False, []
+        self.seconds_each, times = seconds_each, []
+        worthwhile = 1.5 * self.engine.startup_seconds() + 0.02
+        # A task can turn out long before any has ended to show it.
+        alarm = threading.Timer(worthwhile / 2, self._call_helpers, [workers])
+        if self.engine.waits_outside_python:
+            alarm.start()
         try:
             while True:
-                if (
-                    not helped
-                    and len(self.waiting) > 1
-                    and self.seconds_each * len(self.waiting)
-                    > 1.5 * self.engine.startup_seconds() + 0.05
-                ):
-                    helped = True
-                    for _ in range(min(workers.count, len(self.waiting)) - 1):
-                        threading.Thread(
-                            target=self._help, args=(workers.count - 1,), daemon=True
-                        ).start()
                 with self.changed:
                     self.changed.wait_for(lambda: self.waiting or not self.working)
                     if not self.waiting:
                         return self.results
                     position = self.waiting.popleft()
+                if self.seconds_each * (1 + len(self.waiting)) > worthwhile:
+                    self._call_helpers(workers)
                 began = time.perf_counter()
                 self.results[position] = self.function(self.shared, self.items[position])
                 times.append(time.perf_counter() - began)
-                self.seconds_each = (
-                    (sum(times) - times[0]) / (len(times) - 1) if len(times) > 1 else seconds_each
-                )
+                if len(times) > 1:  # the first task also pays for imports
+                    self.seconds_each = (sum(times) - times[0]) / (len(times) - 1)
                 self.advance(1)
         finally:
+            alarm.cancel()
             with self.changed:
                 self.waiting.clear()
                 self.engine.interrupt(self.working)
+
+    def _call_helpers(self, workers: Workers) -> None:
+        with self.changed:
+            count = 0 if self.helped else min(workers.count - 1, len(self.waiting))
+            self.helped = True
+        for _ in range(count):
+            threading.Thread(target=self._help, args=(count,), daemon=True).start()
 
     def _help(self, helpers: int) -> None:
         """Whatever goes wrong here, the batch goes back, and the calling thread meets the error
@@ -189,10 +195,11 @@ class _Crew:
 
     def _runner(self, helpers: int) -> Callable[[list[Any]], list[Any]]:
         if self.engine.waits_outside_python:
+            self.engine.warm_up(helpers)
             return lambda items: [self.function(self.shared, item) for item in items]
         from joblib.externals.loky import get_reusable_executor
 
         pool = get_reusable_executor(max_workers=helpers, timeout=60)
-        pool.submit(self.engine.warm_up).result()
+        pool.submit(self.engine.warm_up, helpers).result()
         payload = pickle.dumps((self.function, self.shared))
         return lambda items: pool.submit(_run_batch, payload, items).result()

@@ -114,10 +114,9 @@ def likely_cause(layout: Layout, values: Array, unidentified: bool) -> str:
             " negative value. The group may be too small, or the items may not measure one factor"
             " there."
         )
-    if layout.ordinal and np.nanmax(np.abs(values[:, layout.of_kind[LOADING]])) > 15:
-        loading = layout.slots[
-            int(np.nanargmax(np.abs(values[:, layout.of_kind[LOADING]]).max(0)))
-        ].parameter
+    sizes = np.nan_to_num(np.abs(values)).max(0) * (layout.kind == LOADING)
+    if layout.ordinal and sizes.max() > 15:
+        loading = layout.slots[int(sizes.argmax())].parameter
         return (
             f"the estimation did not converge: '{loading}' grows without bound, as when an ordinal"
             " item has no residual variance left. The group may be too small, or two items too"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pysemwrap.arrays import Array
-from pysemwrap.engines.lavaan.options import lavaan_options
+from pysemwrap.engines.lavaan.options import design_columns, lavaan_options
 from pysemwrap.fitting.plan import Plan
 from pysemwrap.fitting.syntax import comment_text, lavaan_names, lavaan_syntax
 from pysemwrap.model.constraints import Constraints
@@ -92,9 +92,8 @@ def r_script(
     data_file: str | None,
 ) -> str:
     setup, arguments = _input(plan, sample, method, data_file)
-    options = lavaan_options(
-        method, means=sample.has_means, weighted=sample.weighted, clustered=sample.clustered
-    )
+    columns = design_columns(weighted=sample.weighted, clustered=sample.clustered)
+    options = {**columns, **lavaan_options(method, columns, means=sample.has_means)}
     arguments += [f"{name} = {_literal(value)}" for name, value in options.items()]
     models = []
     for level, constraints in levels.items():

@@ -71,6 +71,16 @@ class Inverse:
     def blocks(self) -> Array:
         return self.own + self.link @ self.shared @ self.link.mT
 
+    def root(self) -> Array:
+        """[group x slot, parameter]: a matrix whose product with its transpose is the inverse."""
+        n, present = self.table.n_shared, ~self.split.padding
+        own = self.split.select[:, :, n:] @ np.linalg.cholesky(self._own_inverse)
+        root = np.zeros((*self.table.ids.shape, self.table.n_ids))
+        root[:, :, :n] = self.link @ np.linalg.cholesky(self.shared)
+        groups, columns = np.nonzero(present)
+        root[groups, :, n + np.arange(len(groups))] = own[groups, :, columns]
+        return root.reshape(-1, self.table.n_ids)
+
     def sandwich(self, meat: Array) -> Array:
         """The diagonal blocks of inverse x meat x inverse."""
         reach = self.link @ self.shared

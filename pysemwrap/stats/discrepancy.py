@@ -5,7 +5,7 @@ from typing import Protocol
 
 from pysemwrap.arrays import Array
 from pysemwrap.model.layout import Layout
-from pysemwrap.model.matrices import Implied
+from pysemwrap.model.matrices import Implied, implied_moments
 
 
 class Point(Protocol):
@@ -47,3 +47,7 @@ class At:
     @property
     def cov(self) -> Array:
         return self.implied.cov[:, : self.layout.n_observed, : self.layout.n_observed]
+
+
+def at_values(layout: Layout, values: Array) -> At:
+    return At(layout, values, implied_moments(layout, values))

@@ -14,6 +14,7 @@ from pysemwrap.engines.lavaan.locate import Host, find_hosts
 from pysemwrap.errors import EngineUnavailableError, FitError
 
 _OLDEST = (0, 6, 14)
+_SEATS = os.cpu_count() or 1
 _REPAIR = "To set up a private R with lavaan, run: pysemwrap install-r"
 
 
@@ -96,7 +97,8 @@ class Pool:
 
     def _reset(self) -> None:
         self._lock, self._starting = threading.Lock(), threading.Lock()
-        self._seats = threading.Semaphore(os.cpu_count() or 1)
+        self._seats = threading.Semaphore(_SEATS)
+        self._growing = 0
         self.idle: list[Worker] = []
         self.busy: dict[Worker, int] = {}  # with the thread that has it
         self.first: Worker | None = None
@@ -141,6 +143,22 @@ class Pool:
                 self.first = self.first or worker
                 return worker
         raise failure
+
+    @property
+    def size(self) -> int:
+        return len(self.idle) + len(self.busy) + self._growing
+
+    def grow(self, size: int) -> None:
+        """Start one more worker, unless there are this many."""
+        with self._lock:
+            if self.size >= min(size, _SEATS):
+                return
+            self._growing += 1
+        try:
+            self.idle.append(self._start())
+        finally:
+            with self._lock:
+                self._growing -= 1
 
     def version(self) -> str:
         with self._starting:

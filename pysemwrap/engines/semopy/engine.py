@@ -1,14 +1,13 @@
 """The semopy engine: joint estimation, scaling and standard errors, block by block."""
 
 import math
-from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from importlib.metadata import version
 
 import numpy as np
 
 from pysemwrap.arrays import Array
-from pysemwrap.engines.base import Discrepancy, Estimate, Unrestricted, make_discrepancy
+from pysemwrap.engines.base import Discrepancy, Estimate, Unrestricted
 from pysemwrap.engines.semopy.implied import implied_by_semopy, model_class
 from pysemwrap.engines.semopy.optimiser import minimise
 from pysemwrap.engines.semopy.polychoric import estimate_categorical
@@ -16,7 +15,7 @@ from pysemwrap.engines.semopy.unrestricted import estimate_normal
 from pysemwrap.errors import OptionError
 from pysemwrap.model.layout import Layout
 from pysemwrap.model.method import Method
-from pysemwrap.model.sample import Sample
+from pysemwrap.model.sample import Group, Sample
 from pysemwrap.model.table import Table
 from pysemwrap.stats.blocks import Inverse
 from pysemwrap.stats.categorical import CategoricalPoint
@@ -34,7 +33,7 @@ class SemopyEngine:
     def startup_seconds(self) -> float:
         return 2.5  # importing semopy in a new process
 
-    def warm_up(self) -> None:
+    def warm_up(self, helpers: int) -> None:
         model_class()
 
     def splits_groups(self, n_groups: int) -> bool:
@@ -50,10 +49,13 @@ class SemopyEngine:
                 "(run `pysemwrap install-r` first), or treat all items alike."
             )
 
-    def open(
-        self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None
-    ) -> "SemopySession":
-        return SemopySession(sample, method, known)
+    def unrestricted(self, sample: Sample, method: Method, group: Group) -> Unrestricted:
+        if sample.categories:
+            return estimate_categorical(group, sample.n_categories * sample.n_waves)
+        return estimate_normal(group, method)
+
+    def open(self, sample: Sample, method: Method, data: Discrepancy) -> "SemopySession":
+        return SemopySession(sample, method, data)
 
 
 @cache
@@ -62,26 +64,11 @@ def _installed_version() -> str:
 
 
 class SemopySession:
-    def __init__(
-        self, sample: Sample, method: Method, known: Sequence[Unrestricted] | None
-    ) -> None:
-        self.sample, self.method, self._known = sample, method, known
-
-    @cached_property
-    def discrepancy(self) -> Discrepancy:
-        sample, method = self.sample, self.method
-        groups = self._known or [
-            (
-                estimate_categorical(group, sample.n_categories * sample.n_waves)
-                if sample.categories
-                else estimate_normal(group, method)
-            )
-            for group in sample.groups
-        ]
-        return make_discrepancy(sample, method, groups)
+    def __init__(self, sample: Sample, method: Method, data: Discrepancy) -> None:
+        self.sample, self.method, self.data = sample, method, data
 
     def _point(self, layout: Layout, values: Array) -> Point:
-        return self.discrepancy.at(At(layout, values, implied_by_semopy(layout, values)))
+        return self.data.at(At(layout, values, implied_by_semopy(layout, values)))
 
     def fit(self, table: Table, start: Array) -> Estimate:
         try:

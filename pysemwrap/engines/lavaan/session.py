@@ -1,0 +1,105 @@
+"""lavaan at work on one sample: its estimates, scaling and standard errors."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pysemwrap.arrays import Array
+from pysemwrap.engines.base import Discrepancy, Estimate
+from pysemwrap.engines.lavaan.requests import Input, doubles, integers
+from pysemwrap.engines.lavaan.sandwich import Sandwich
+from pysemwrap.errors import FitError
+from pysemwrap.model.method import Method
+from pysemwrap.model.sample import Sample
+from pysemwrap.model.table import Table
+from pysemwrap.stats.blocks import Inverse
+from pysemwrap.stats.categorical import CategoricalDiscrepancy
+from pysemwrap.stats.discrepancy import at_values
+from pysemwrap.stats.normal import NormalDiscrepancy
+
+
+class LavaanSession:
+    def __init__(self, sample: Sample, method: Method, data: Discrepancy) -> None:
+        self.sample, self.method, self.data = sample, method, data
+        # lavaan misreads the summary statistics of a mix of ordinal and continuous items.
+        ordinal = all(sample.n_categories)
+        polychorics = data if isinstance(data, CategoricalDiscrepancy) and ordinal else None
+        self._for_estimates = Input(sample, replace(method, scaled=False), polychorics)
+        self._for_inference = Input(sample, method, polychorics)
+        self._sandwich = None
+        observed = method.estimator == "MLR" or method.missing == "fiml"
+        if isinstance(data, NormalDiscrepancy) and observed and method.likelihood == "normal":
+            self._sandwich = Sandwich(sample, data)
+
+    def fit(self, table: Table, start: Array) -> Estimate:
+        failure = Estimate(start, False, np.full(table.n_groups, np.nan))
+        try:
+            basis = doubles(self._basis(table, start).T)
+        except np.linalg.LinAlgError:
+            return failure
+        reply = self._for_estimates.ask("fit", table.layout, start, basis=basis)
+        said = reply.get("error", []) + reply["warnings"]
+        failure = replace(failure, messages=tuple(" ".join(text.split()) for text in said))
+        if "error" in reply:
+            return failure
+        values = table.spread(table.gather(np.reshape(reply["estimates"], start.shape)))
+        if not reply["converged"][0]:
+            return replace(failure, values=values)
+        chisq = np.maximum(reply["chisq"], 0)
+        if reply["df"][0] != table.df or not self._reproduces(table, values, chisq):
+            raise FitError(
+                "lavaan did not fit the model and data that it was sent. Use engine='semopy', and"
+                " please report this."
+            )
+        try:
+            traces = self._traces(table, values) if self.method.scaled else (math.nan, math.nan)
+        except np.linalg.LinAlgError:
+            return replace(failure, values=values)
+        return Estimate(values, True, chisq, *traces, failure.messages)
+
+    def _reproduces(self, table: Table, values: Array, chisq: Array) -> bool:
+        """Guards against a version of lavaan that reads the constraints or the data otherwise."""
+        try:
+            expected = self.data.at(at_values(table.layout, values)).chisq
+        except np.linalg.LinAlgError:
+            return True  # the Fitter refuses such estimates
+        return np.allclose(chisq, expected, rtol=1e-4, atol=0.01)
+
+    def _basis(self, table: Table, start: Array) -> Array:
+        """The directions that the table leaves free, each about as curved as the others."""
+        with np.errstate(all="ignore"):
+            information = self.data.at(at_values(table.layout, start)).information()
+            return Inverse(table, information / self.sample.sizes.sum(), ridge=1e-3).root()
+
+    def trace(self, table: Table, values: Array) -> float:
+        try:
+            return self._traces(table, values)[0]
+        except np.linalg.LinAlgError:
+            return math.nan
+
+    def _traces(self, table: Table, values: Array) -> tuple[float, float]:
+        if self._sandwich:
+            return self._sandwich.trace(table, values), math.nan
+        reply = self._for_inference.ask(
+            "scaling", table.layout, values, ids=integers(table.ids + 1)
+        )
+        if "error" in reply:
+            raise np.linalg.LinAlgError(reply["error"][0])
+        df = table.df
+        scaling, shift = (reply["scaling"][0], reply["shift"][0]) if df else (0.0, 0.0)
+        second = df * scaling**2 if self.method.estimator == "WLSMV" else math.nan
+        return (df - shift) * scaling, second
+
+    def covariance(self, table: Table, values: Array) -> Array:
+        if self._sandwich:
+            inverse, meat = self._sandwich.parts(table, values)
+            return inverse.sandwich(meat) if self.method.scaled else inverse.blocks
+        reply = self._for_inference.ask(
+            "covariance", table.layout, values, ids=integers(table.ids + 1)
+        )
+        cov = np.zeros((table.n_ids + 1, table.n_ids + 1))
+        cov[:-1, :-1] = (
+            np.nan if "error" in reply else np.reshape(reply["covariance"], (table.n_ids, -1))
+        )
+        return cov[table.ids[:, :, None], table.ids[:, None, :]]
