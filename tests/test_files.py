@@ -34,6 +34,12 @@ SAVED = {
     "untidy header": lambda d: (
         d.rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False).encode()
     ),
+    "old Mac line ends under a title": lambda d: (
+        "Tests\r\r" + d[[*ITEMS, "school"]].to_csv(index=False, lineterminator="\r")
+    ).encode(),
+    "a title of two lines": lambda d: ('"Tests,\n1939"\n' + d.to_csv()).encode("utf-8-sig"),
+    "spaces after commas": lambda d: d.to_csv(index=False, quoting=2).replace(",", ", ").encode(),
+    "old Mac line ends": lambda d: d.to_csv(lineterminator="\r").replace("\r", "\r\r").encode(),
     "row names": lambda d: d.to_csv().encode(),
     "row names without a header": lambda d: d.to_csv(index_label=False).encode(),
     "Excel's hint": lambda d: ("sep=;\n" + d.to_csv(index=False, sep=";")).encode(),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+HEAD_ROWS = 300  # that are inspected for the header and the dialect
 GAP_WORDS = (
     "",
     " ",

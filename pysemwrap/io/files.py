@@ -17,6 +17,11 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def read_text(path: PathLike) -> str:
+    return decode(path)[0]
+
+
+def decode(path: PathLike) -> tuple[str, str]:
+    """A file's text and its encoding."""
     from charset_normalizer import from_bytes
 
     encodings = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
@@ -25,7 +30,7 @@ def read_text(path: PathLike) -> str:
     ).best()
     if match is None:
         raise FileError(f"{str(path)!r} is not text in a known encoding. Save it as UTF-8.")
-    return str(match).lstrip("\ufeff")
+    return str(match).lstrip("\ufeff"), match.encoding
 
 
 def check_folder(path: PathLike) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from pysemwrap.errors import FileError, PysemwrapError, listing, nearest
-from pysemwrap.io.cells import header_row
+from pysemwrap.io.cells import HEAD_ROWS, header_row
 from pysemwrap.io.delimited import read_delimited
 from pysemwrap.io.files import PathLike, read_bytes
 
@@ -61,7 +61,8 @@ def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
     if sheet is not None and sheet not in book.sheet_names:
         raise FileError(f"{path.name!r} has no sheet {sheet!r}. {nearest(sheet, book.sheet_names)}")
     sheets = {
-        name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)
+        name: book.get_sheet_by_name(name, load_merged_cells=False)
+        for name in ([sheet] if sheet else book.sheet_names)
     }
     tables = [name for name, found in sheets.items() if found.height > 1 and found.width > 1]
     if len(tables) != 1:
@@ -72,7 +73,7 @@ def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
         )
         raise FileError(f"{path.name!r} has {len(tables)} sheets that hold a table. {remedy}")
     rows = sheets[tables[0]].to_python()
-    top = header_row([[str(cell) for cell in row] for row in rows[:300]])
+    top = header_row([[str(cell) for cell in row] for row in rows[:HEAD_ROWS]])
     names = [f"{cell:.15g}" if isinstance(cell, float) else str(cell) for cell in rows[top]]
     frame = pd.DataFrame(rows[top + 1 :], columns=names)
     return frame.mask(frame == "").infer_objects()

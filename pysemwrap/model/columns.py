@@ -47,7 +47,7 @@ def as_numbers(column: pd.Series, na_values: Collection[object] = ()) -> Array:
         codes, distinct = pd.factorize(column)
         cells = [str(cell).strip() for cell in distinct]
         gaps = {folded(word) for word in (*GAP_WORDS, *na_values)}
-        if uses_decimal_comma(cells):
+        if uses_decimal_comma(cell.strip() for cell in distinct if isinstance(cell, str)):
             cells = [cell.replace(",", ".") if NUMBER.fullmatch(cell) else cell for cell in cells]
         numbers = [np.nan if folded(cell) in gaps else _number(cell) for cell in cells]
         if None in numbers:

@@ -60,7 +60,8 @@ def check_size(label: Hashable, n: int, n_variables: int) -> None:
     if n <= n_variables:
         raise DataError(
             f"Group {label!r} has {n} usable rows for {n_variables} items, and needs more rows "
-            "than items. Leave small groups out with min_group_size= or groups=."
+            "than items. Correct a mistyped label, or leave small groups out with min_group_size="
+            " or groups=."
         )
 
 
