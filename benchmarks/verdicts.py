@@ -59,10 +59,8 @@ def replicate(design, bias, number):
         )
     if bias == "none":
         rows += [("test", level, float(step.p_diff < 0.05)) for level, step in ladder.steps.items()]
-        means, truth = (
-            study.latent_differences(ladder["scalar"]).means,
-            design.population.to_frame().loc["f ~ 1"].to_numpy()[1:],
-        )
+        means = study.latent_differences(ladder["scalar"]).means
+        truth = design.population.to_frame().loc["f ~ 1"].to_numpy()[1:]
         return [
             *rows,
             (
@@ -87,12 +85,12 @@ def replicate(design, bias, number):
 def batch(groups, n, kind, bias, numbers, seed):
     drawn = KINDS[kind]
     design = Design(
-        population(groups, kind, bias),
-        n,
-        seed,
-        drawn.get("skew", 0.0),
-        drawn.get("missing", 0.0),
-        {"engine": "semopy", "identification": "variance"},
+        population=population(groups, kind, bias),
+        n=n,
+        seed=seed,
+        skew=drawn.get("skew", 0.0),
+        missing=drawn.get("missing", 0.0),
+        options={"engine": "semopy", "identification": "variance"},
     )
     return [
         (groups, n, kind, bias, *row)

@@ -103,7 +103,7 @@ def _in_r(rscript, kind, job, model, data):
     options = (
         ["estimator = 'ML'"]
         if job.options.get("estimator")
-        else ["estimator = 'MLR'", *["missing = 'ml'"] * bool(data[items].isna().any().any())]
+        else ["estimator = 'MLR'", *(["missing = 'ml'"] if data[items].isna().any().any() else [])]
     )
     if job.options.get("ordered"):
         options = [f"ordered = c({', '.join(map(repr, items))})", "missing = 'pairwise'"]
@@ -155,8 +155,8 @@ def run(rscript, folder, seed, only):
             )
             cells.append(
                 f"{seconds:.3g} s, {plain / seconds:.1f}x"
-                + " BELOW FLOOR" * (plain / seconds < floor)
-                + f" DIFFERS {ours} {numbers}" * (not same)
+                + (" BELOW FLOOR" if plain / seconds < floor else "")
+                + (f" DIFFERS {ours} {numbers}" if not same else "")
             )
             peaks.append(peak)
         print(

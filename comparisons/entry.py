@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-REPRODUCED, DERIVED, MISPRINT, RAW, UNEXPLAINED = (
-    "reproduced",
-    "derived from printed values",
-    "apparent misprint",
-    "needs the raw data",
-    "UNEXPLAINED",
-)
+REPRODUCED = "reproduced"
+DERIVED = "derived from printed values"
+MISPRINT = "apparent misprint"
+RAW = "needs the raw data"
+UNEXPLAINED = "UNEXPLAINED"
 
 
 @dataclass(frozen=True)

@@ -128,10 +128,8 @@ def _table_3(studies):
     for score, line in TABLE_3.items():
         rows, levels = [], []
         for result in found:
-            test, by_group = (
-                result.tests.set_index("score").loc[score],
-                result.by_group.set_index(["score", "group"]),
-            )
+            test = result.tests.set_index("score").loc[score]
+            by_group = result.by_group.set_index(["score", "group"])
             black, white = by_group.loc[score, "Black"], by_group.loc[score, "White"]
             rows.append(
                 [

@@ -115,20 +115,20 @@ class Study:
         )
         gaps_by = choose_missing(missing, used)
         self._request = Request(
-            group,
-            reference,
-            as_tuple(groups),
-            whole_number("min_group_size", min_group_size or 0, 0),
-            ordinal,
-            merge_categories,
-            items(reverse, "reverse"),
-            weights,
-            cluster,
-            wave,
-            subject,
-            as_tuple(na_values),
-            as_tuple(keep_values),
-            gaps_by == "listwise",
+            group=group,
+            reference=reference,
+            groups=as_tuple(groups),
+            min_group_size=whole_number("min_group_size", min_group_size or 0, 0),
+            ordered=ordinal,
+            merge_categories=merge_categories,
+            reverse=items(reverse, "reverse"),
+            weights=weights,
+            cluster=cluster,
+            wave=wave,
+            subject=subject,
+            na_values=as_tuple(na_values),
+            keep_values=as_tuple(keep_values),
+            listwise=gaps_by == "listwise",
         )
         if isinstance(data, str | os.PathLike):
             data = read_data(data, sheet=sheet)
@@ -157,7 +157,11 @@ class Study:
         self._notes = (
             *spec.notes,
             *sample.notes,
-            *["Weights and clusters need robust tests, so MLR was used in place of ML."] * raised,
+            *(
+                ["Weights and clusters need robust tests, so MLR was used in place of ML."]
+                if raised
+                else []
+            ),
         )
         self._jobs: dict[str, Job] = {}
 
@@ -326,18 +330,18 @@ class Study:
         Pairwise ladders and alignment are added where they help, unless set.
         """
         wishes = Wishes(
-            find_rule(rule),
-            choice("method", method, METHODS),
-            self._rungs(free),
-            str(title),
-            _seed(seed),
-            pairwise,
-            alignment,
-            (lambda: self.crosscheck(rule, free)) if crosscheck else None,
-            whole_number("permutations", permutations, 0, 10**6),
-            whole_number("bootstrap", bootstrap, 0, 10**6),
-            None if selection is None else proportion("selection", selection),
-            None if equivalence is None else proportion("equivalence", equivalence),
+            rule=find_rule(rule),
+            method=choice("method", method, METHODS),
+            levels=self._rungs(free),
+            title=str(title),
+            seed=_seed(seed),
+            pairwise=pairwise,
+            alignment=alignment,
+            crosscheck=(lambda: self.crosscheck(rule, free)) if crosscheck else None,
+            permutations=whole_number("permutations", permutations, 0, 10**6),
+            bootstrap=whole_number("bootstrap", bootstrap, 0, 10**6),
+            selection=None if selection is None else proportion("selection", selection),
+            equivalence=None if equivalence is None else proportion("equivalence", equivalence),
         )
         return analyze(self._job, wishes, self._request)
 

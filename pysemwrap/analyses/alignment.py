@@ -215,7 +215,13 @@ def _align_factor(
         f"Only one of {starts} starts reached the best alignment of {factor!r}, so a better one may"
         " exist. Raise starts=."
     )
-    return groups, parameters, summary, best.loss, [lonely] * (best.replicated < 2 and starts > 1)
+    return (
+        groups,
+        parameters,
+        summary,
+        best.loss,
+        [lonely] if best.replicated < 2 and starts > 1 else [],
+    )
 
 
 def can_align(job: Job) -> bool:
@@ -255,11 +261,11 @@ def alignment(
             f" ({decision.reason}).",
         )
     return Alignment(
-        groups,
-        parameters,
-        summary,
-        float(parameters["deviates"].mean()),
-        {f: entry[3] for f, entry in zip(spec.factors, found, strict=True)},
-        tuple(warnings),
-        job.context,
+        groups=groups,
+        parameters=parameters,
+        summary=summary,
+        share=float(parameters["deviates"].mean()),
+        loss={f: entry[3] for f, entry in zip(spec.factors, found, strict=True)},
+        warnings=tuple(warnings),
+        context=job.context,
     )

@@ -59,7 +59,7 @@ class Description(Result):
         )
         shown: list[Block] = [
             table_of(
-                "Sample sizes" + " and missing answers" * ("coverage" in self.groups),
+                "Sample sizes" + (" and missing answers" if "coverage" in self.groups else ""),
                 self.groups,
                 groups,
                 note.strip(),
@@ -126,7 +126,7 @@ class Description(Result):
         return table_of(title, frame, columns, note)
 
     def references(self) -> tuple[str, ...]:
-        return ("mcdonald1999", *["mardia1970"] * ("coverage" in self.groups))
+        return ("mcdonald1999", *(["mardia1970"] if "coverage" in self.groups else []))
 
 
 def _cell_rows(cell: Sample, label: object, whole: int) -> tuple[dict[str, object], pd.DataFrame]:

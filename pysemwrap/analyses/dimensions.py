@@ -180,10 +180,16 @@ def _examine(
         solution = _exploratory(single, k).solve()
         chisq = solution.statistic.scaled if single.method.scaled else solution.statistic.chisq
         tests.append((k, chisq, solution.table.df, p_value(chisq, solution.table.df)))
-        warnings += [
-            f"{name}: the test of {k} free factors did not converge, which often means that fewer"
-            " suffice."
-        ] * bool(solution.failure)
+        warnings += (
+            (
+                [
+                    f"{name}: the test of {k} free factors did not converge, which often means that fewer"
+                    " suffice."
+                ]
+            )
+            if solution.failure
+            else []
+        )
     return (
         np.linalg.eigvalsh(correlation(single.discrepancy.cov[0]))[::-1],
         tests,
@@ -213,10 +219,10 @@ def dimensions(job: Job, counts: Sequence[int], seed: int) -> Dimensions:
             (cell, k + 1, *pair) for k, pair in enumerate(zip(observed, chance, strict=True))
         ]
     return Dimensions(
-        dict(suggested),
-        expected,
-        pd.DataFrame(eigenvalues, columns=["group", "factor", "eigenvalue", "random"]),
-        pd.DataFrame(
+        n_factors=dict(suggested),
+        expected=expected,
+        eigenvalues=pd.DataFrame(eigenvalues, columns=["group", "factor", "eigenvalue", "random"]),
+        tests=pd.DataFrame(
             [
                 (cell, *test)
                 for cell, found in zip(cells, results, strict=True)
@@ -224,9 +230,9 @@ def dimensions(job: Job, counts: Sequence[int], seed: int) -> Dimensions:
             ],
             columns=["group", "factors", "chisq", "df", "pvalue"],
         ),
-        pd.DataFrame(
+        fits=pd.DataFrame(
             [{"group": cell} | found[2] for cell, found in zip(cells, results, strict=True)]
         ),
-        tuple(text for found in results for text in found[3]),
-        job.context,
+        warnings=tuple(text for found in results for text in found[3]),
+        context=job.context,
     )

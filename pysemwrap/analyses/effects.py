@@ -78,10 +78,8 @@ class EffectSizes(Result):
             return {f"{name}_ci_lower {name}_ci_upper": ("95% CI", "number")}
 
         cell = {"group": ("Group", "text")}
-        biased, varied = (
-            self.items[self.items["dmacs"] > 1e-9],
-            self.overall[self.overall["fmacs"] > 1e-9],
-        )
+        biased = self.items[self.items["dmacs"] > 1e-9]
+        varied = self.overall[self.overall["fmacs"] > 1e-9]
         resampled = (
             f" Intervals are percentiles of {self.bootstrap - self.failed} bootstrap samples;"
             f" {self.failed} more failed."
@@ -99,7 +97,7 @@ class EffectSizes(Result):
                 | {"dmacs_signed": ("Signed", "number")}
                 | interval("dmacs_signed"),
                 "In pooled standard deviations of the item; invariant items are 0 and not listed."
-                + " The 40 largest are shown." * (len(biased) > 40)
+                + (" The 40 largest are shown." if len(biased) > 40 else "")
                 + resampled,
             ),
             (
@@ -145,10 +143,8 @@ def _sizes(fitter: Fitter, constraints: Constraints, signs: _Signs) -> dict[str,
         * np.array([g.moments[1].diagonal() for g in sample.groups]).reshape(n.shape)
         * sample.scale**2
     )
-    pair_sd, all_sd = (
-        np.sqrt((squares + squares[0]) / (n + n[0] - 2)).T,
-        np.sqrt(squares.sum(0) / (n - 1).sum(0)),
-    )
+    pair_sd = np.sqrt((squares + squares[0]) / (n + n[0] - 2)).T
+    all_sd = np.sqrt(squares.sum(0) / (n - 1).sum(0))
     distributions = factor_distributions(layout, values)
     bias = {
         item: item_bias(layout, values, item, distributions, n[:, i] / n[:, i].sum())
@@ -233,13 +229,13 @@ def effect_sizes(job: Job, fit: Fit, bootstrap: int, seed: int) -> EffectSizes:
     composites["true_share"] = 1 - composites["bias_share"]
     overall = pd.DataFrame({"item": job.spec.items} | columns["fmacs"])
     return EffectSizes(
-        fit.name,
-        job.context.cells[0],
-        items,
-        overall,
-        composites,
-        bootstrap,
-        bootstrap - len(draws),
-        fit.warnings,
-        job.context,
+        model=fit.name,
+        reference=job.context.cells[0],
+        items=items,
+        overall=overall,
+        composites=composites,
+        bootstrap=bootstrap,
+        failed=bootstrap - len(draws),
+        warnings=fit.warnings,
+        context=job.context,
     )

@@ -46,10 +46,8 @@ def _means(job: Job, fit: Fit, factors: list[str]) -> pd.DataFrame:
                 layout, identify(plain_table, estimates.plan.to_user_units(values))
             ).mean[..., index]
 
-    diff, se = (
-        differences(estimates.base).reshape(-1, m),
-        estimates.errors(differences).reshape(-1, m),
-    )
+    diff = differences(estimates.base).reshape(-1, m)
+    se = estimates.errors(differences).reshape(-1, m)
     variances = diagonal(_factor_covariances(fit, estimates.base).reshape(-1, m, m))
     n = np.repeat(job.sample.sizes, layout.n_waves)[:, None]
     with np.errstate(all="ignore"):
@@ -213,7 +211,7 @@ def latent_differences(job: Job, fit: Fit, rule: Rule) -> LatentDifferences:
     ):
         frame["defensible"] = [
             len(anchors[f]) > 1
-            and reaches(support.level, needed + "_second" * (f in spec.second_order))
+            and reaches(support.level, needed + ("_second" if f in spec.second_order else ""))
             for f in frame["factor"]
         ]
     everyone = len(scaled) == len(spec.factors)
@@ -221,15 +219,15 @@ def latent_differences(job: Job, fit: Fit, rule: Rule) -> LatentDifferences:
         job, fit, set(spec.scales) <= set(located), everyone, everyone and len(covariances) > 0
     )
     return LatentDifferences(
-        fit.name,
-        job.context.cells[0],
-        means,
-        variances,
-        covariances,
-        tests,
-        _rivals(job, fit, means),
-        tuple(refused),
-        support.warnings,
-        tuple(fit._estimates.orientation_notes()),
-        job.context,
+        model=fit.name,
+        reference=job.context.cells[0],
+        means=means,
+        variances=variances,
+        covariances=covariances,
+        tests=tests,
+        rivals=_rivals(job, fit, means),
+        refused=tuple(refused),
+        warnings=support.warnings,
+        notes=tuple(fit._estimates.orientation_notes()),
+        context=job.context,
     )

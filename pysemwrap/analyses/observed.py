@@ -143,10 +143,16 @@ def observed_differences(job: Job, fit: Fit, rule: Rule) -> ObservedDifferences:
             tuple(i for i in items if standing[i][2])
         ]
         for subset in (s for s in dict.fromkeys(subsets) if len(s) > 1):
-            twin = "b" * any(
-                len(subset) == len(signs) and f == factor
-                for _, kind, f, signs in scores
-                if kind == "composite"
+            twin = (
+                "b"
+                if (
+                    any(
+                        len(subset) == len(signs) and f == factor
+                        for _, kind, f, signs in scores
+                        if kind == "composite"
+                    )
+                )
+                else ""
             )
             scores.append(
                 (
@@ -156,9 +162,11 @@ def observed_differences(job: Job, fit: Fit, rule: Rule) -> ObservedDifferences:
                     keyed(fit, factor, subset),
                 )
             )
-            notes += [
-                f"'{scores[-1][0]}' leaves out {listing(i for i in items if i not in subset)}."
-            ] * (subset != items)
+            notes += (
+                ([f"'{scores[-1][0]}' leaves out {listing(i for i in items if i not in subset)}."])
+                if subset != items
+                else []
+            )
         if turned := [item for item, sign in keyed(fit, factor, items).items() if sign < 0]:
             notes.append(
                 f"The sums for {factor} reverse {listing(turned)}"
@@ -206,12 +214,12 @@ def observed_differences(job: Job, fit: Fit, rule: Rule) -> ObservedDifferences:
         notes.append("Each score uses the rows that have all its items.")
     by_group = pd.DataFrame(cells, columns=["score", "group", "n", "mean", "variance"])
     return ObservedDifferences(
-        fit.name,
-        pd.DataFrame(rows),
-        by_group,
-        support.warnings,
-        (" ".join(notes),) if notes else (),
-        job.context,
+        model=fit.name,
+        tests=pd.DataFrame(rows),
+        by_group=by_group,
+        warnings=support.warnings,
+        notes=(" ".join(notes),) if notes else (),
+        context=job.context,
     )
 
 

@@ -77,8 +77,8 @@ class Pairwise(Result):
     def blocks(self) -> list[Block]:
         counts = self.pairs["level"].value_counts()
         tally = [f"{counts[level]} {level}" for level in reversed(self.levels) if level in counts]
-        tally += [f"{len(self.pairs) - counts.sum()} no level"] * int(
-            len(self.pairs) > counts.sum()
+        tally += (
+            [f"{len(self.pairs) - counts.sum()} no level"] if len(self.pairs) > counts.sum() else []
         )
         sets = {level: self.comparable_sets(level) for level in self.levels[1:]}
         largest = [
@@ -142,7 +142,7 @@ class Pairwise(Result):
         ]
         return shown + paragraphs(
             texts[:10]
-            + [f"{len(texts) - 10} more problems are in to_frame()."] * (len(texts) > 10),
+            + ([f"{len(texts) - 10} more problems are in to_frame()."] if len(texts) > 10 else []),
             "warning",
         )
 

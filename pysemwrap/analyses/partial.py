@@ -108,7 +108,7 @@ class PartialSearch(Result):
         return self.fit.figures()
 
     def references(self) -> tuple[str, ...]:
-        return ("byrne1989", *["cheung1999"] * (self.method == "pairs"))
+        return ("byrne1989", *(["cheung1999"] if self.method == "pairs" else []))
 
 
 class _Search:
@@ -244,15 +244,15 @@ def search_partial(
         )
     steps = pd.DataFrame(search.steps, columns=_STEP_COLUMNS)
     return PartialSearch(
-        target,
-        method,
-        not why,
-        ladder.level,
-        freed,
-        steps,
-        ladder[stopped.level],
-        ladder,
-        search.pairs,
-        message,
-        tuple(search.warnings),
+        target=target,
+        method=method,
+        reached=not why,
+        level=ladder.level,
+        freed=freed,
+        steps=steps,
+        fit=ladder[stopped.level],
+        ladder=ladder,
+        pairs=search.pairs,
+        message=message,
+        warnings=tuple(search.warnings),
     )

@@ -58,7 +58,7 @@ class Permutation(Result):
         )
 
     def blocks(self) -> list[Block]:
-        step = "Δ" * (self.level != "configural")
+        step = "Δ" if self.level != "configural" else ""
         frame = self.to_frame().assign(
             statistic=[step * (name != "max_score") + _NAMES[name] for name in self.observed]
         )
@@ -101,7 +101,8 @@ class Permutation(Result):
             )
         return shown + paragraphs(
             [f"{self.failed} relabellings failed, which may distort the p-values."]
-            * (self.failed > 0.05 * self.n),
+            if self.failed > 0.05 * self.n
+            else [],
             "warning",
         )
 
@@ -111,7 +112,7 @@ class Permutation(Result):
             "counts": counts,
             "edges": edges,
             "observed": self.observed["chisq"],
-            "axis": "Δ" * (self.level != "configural") + "χ²",
+            "axis": ("Δ" if self.level != "configural" else "") + "χ²",
         }
         return [
             Figure(
@@ -218,14 +219,14 @@ def permutation(job: Job, models: list[Constraints], n: int, seed: int) -> Permu
     )
     table = table.sort_values("score", ascending=False, ignore_index=True)
     return Permutation(
-        models[-1].level,
-        pvalues["chisq"],
-        pvalues,
-        observed,
-        table,
-        null,
-        n,
-        n - len(null),
-        seed,
-        job.context,
+        level=models[-1].level,
+        pvalue=pvalues["chisq"],
+        pvalues=pvalues,
+        observed=observed,
+        scores=table,
+        distribution=null,
+        n=n,
+        failed=n - len(null),
+        seed=seed,
+        context=job.context,
     )

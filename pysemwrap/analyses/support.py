@@ -35,4 +35,4 @@ def support_for(job: Job, fit: Fit, rule: Rule) -> Support:
         f"Rule {rule.name} does not support this {fit.name} model (it supports"
         f" {level or 'no level'}), so the comparisons that rest on it are not defensible."
     )
-    return Support(level, residuals, (*[rejected] * (not whole), *fit.warnings))
+    return Support(level, residuals, (*([rejected] if not whole else []), *fit.warnings))

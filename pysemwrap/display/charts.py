@@ -142,7 +142,10 @@ def intervals(data: Data) -> Figure:
     _label_rows(axis, rows, 8.5 if len(rows) <= 40 else 5.5)
     axis.set_xlabel(data["axis"])
     _legend(
-        figure, cells, markers=True, extra=[(common, "equal or fixed in all")] * bool(equal.any())
+        figure,
+        cells,
+        markers=True,
+        extra=[(common, "equal or fixed in all")] if equal.any() else [],
     )
     return figure
 

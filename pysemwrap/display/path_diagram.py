@@ -83,10 +83,8 @@ def path_diagram(data: Data) -> Figure:
     for factor, indicator, estimate, freed in data["loadings"]:
         (x0, y0), (x1, y1) = place[factor], place[indicator]
         way = np.sign(x1 - x0)
-        x0, x1 = (
-            x0 + way * _FACTOR_WIDTH / 2,
-            x1 - way * (_FACTOR_WIDTH if indicator in factors else _ITEM_WIDTH) / 2,
-        )
+        x0 = x0 + way * _FACTOR_WIDTH / 2
+        x1 = x1 - way * (_FACTOR_WIDTH if indicator in factors else _ITEM_WIDTH) / 2
         axis.add_patch(
             FancyArrowPatch(
                 (x0, y0),

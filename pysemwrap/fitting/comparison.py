@@ -117,13 +117,13 @@ def compare(loose: Fit, tight: Fit) -> Comparison:
         )
     )
     return Comparison(
-        loose.name,
-        tight.name,
-        test,
-        reason,
-        chisq,
-        df,
-        p_value(chisq, df),
+        loose=loose.name,
+        tight=tight.name,
+        test=test,
+        reason=reason,
+        chisq_diff=chisq,
+        df_diff=df,
+        p_diff=p_value(chisq, df),
         **{f"{name}_diff": value for name, value in changes.items()},
         rmsea_d=interval[0],
         rmsea_d_ci_lower=interval[1],

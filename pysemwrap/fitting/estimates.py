@@ -28,12 +28,10 @@ class Estimates:
         self, fitter: Fitter, constraints: Constraints, solution: Solution, identification: str
     ) -> None:
         self.fitter: Fitter | None = fitter
-        self.plan, self.constraints, self.solution, self.identification = (
-            fitter.plan,
-            constraints,
-            solution,
-            identification,
-        )
+        self.plan = fitter.plan
+        self.constraints = constraints
+        self.solution = solution
+        self.identification = identification
         self.layout = fitter.plan.layout
         self._covariance: Array | None = None
 
@@ -60,9 +58,9 @@ class Estimates:
     def name(self) -> str:
         equal = [name for name in EQUAL if name in self.constraints.equal]
         return (
-            "partial " * bool(self.released)
+            ("partial " if self.released else "")
             + self.constraints.level
-            + f" with equal {listing(equal)}" * bool(equal)
+            + (f" with equal {listing(equal)}" if equal else "")
         )
 
     @cached_property

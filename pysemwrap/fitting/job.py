@@ -16,19 +16,20 @@ class Job:
         self.spec = self.layout.spec
         sample = self.sample
         self.context = Context(
-            fitter.engine.name,
-            fitter.engine.version(),
-            fitter.method,
-            identification,
-            sample.group_name,
-            tuple(sample.labels),
-            tuple(g.n for g in sample.groups),
-            tuple(g.dropped for g in sample.groups),
-            sample.unlabelled,
-            sample.waves,
-            tuple(sample.cells),
-            ("sampling weights",) * sample.weighted + ("cluster-robust",) * sample.clustered,
-            notes,
+            engine=fitter.engine.name,
+            engine_version=fitter.engine.version(),
+            method=fitter.method,
+            identification=identification,
+            group_name=sample.group_name,
+            groups=tuple(sample.labels),
+            used=tuple(g.n for g in sample.groups),
+            dropped=tuple(g.dropped for g in sample.groups),
+            unlabelled=sample.unlabelled,
+            waves=sample.waves,
+            cells=tuple(sample.cells),
+            design=(("sampling weights",) if sample.weighted else ())
+            + (("cluster-robust",) if sample.clustered else ()),
+            notes=notes,
         )
         self._fits: dict[Constraints, Fit] = {}
         self._comparisons: dict[tuple[Constraints, Constraints], Comparison] = {}

@@ -46,10 +46,8 @@ def join(table: Table, parts: Sequence[Solution], labels: Sequence[Hashable]) ->
     chisq, trace, trace2 = np.sum(
         [(p.statistic.chisq, p.statistic.trace, p.statistic.trace2) for p in parts], axis=0
     ).tolist()
-    values, shares = (
-        np.concatenate([p.values for p in parts]),
-        np.concatenate([p.chisq for p in parts]),
-    )
+    values = np.concatenate([p.values for p in parts])
+    shares = np.concatenate([p.chisq for p in parts])
     return Solution(
         table, values, shares, Statistic(chisq, table.df, trace, trace2), messages=messages
     )

@@ -240,5 +240,5 @@ def _provenance(job: Job, wishes: Wishes, request: Request, found: Findings) -> 
         ),
         Code(f"lavaan syntax of the {found.fit.name} model", found.fit.syntax),
         Code("R script for the ladder", script),
-        *paragraphs([rows] * (_ROWS_FILE in script), "note"),
+        *paragraphs([rows] if _ROWS_FILE in script else [], "note"),
     ]

@@ -72,10 +72,8 @@ def _who(context: Context) -> str:
 def methods(found: Findings) -> tuple[str, list[str]]:
     """The paragraph, and the keys of what it cites."""
     ladder, context, method = found.ladder, found.ladder.context, found.ladder.context.method
-    spec, rule = (
-        ladder["configural"]._estimates.layout.spec,
-        ladder.rule.for_size(sum(context.used)),
-    )
+    spec = ladder["configural"]._estimates.layout.spec
+    rule = ladder.rule.for_size(sum(context.used))
     software = {
         "lavaan": "lavaan {} (Rosseel, 2012)",
         "semopy": "its joint estimator on semopy {} (Igolkina & Meshcheryakov, 2020)",
@@ -84,7 +82,8 @@ def methods(found: Findings) -> tuple[str, list[str]]:
         _TESTS[name] for name in dict.fromkeys(step.test for step in ladder.steps.values()) if name
     ]
     added = [
-        _ROLES.get(ADDED_ROLE[level], ADDED_ROLE[level]) + f" ({level})" * (level != "thresholds")
+        _ROLES.get(ADDED_ROLE[level], ADDED_ROLE[level])
+        + (f" ({level})" if level != "thresholds" else "")
         for level in ladder.steps
     ]
     said = [
@@ -95,20 +94,32 @@ def methods(found: Findings) -> tuple[str, list[str]]:
             f" {software.format(context.engine_version)}."
         ),
         f"Models were estimated by {_ESTIMATORS[method.estimator]}"
-        + ", with the Wishart likelihood" * (method.likelihood == "wishart")
+        + (", with the Wishart likelihood" if method.likelihood == "wishart" else "")
         + ".",
-        *[_MISSING.get(method.missing, "")] * (method.missing in _MISSING),
-        *["Sampling weights were normalised within groups."]
-        * ("sampling weights" in context.design),
-        *["Standard errors and tests allow for clustering."] * ("cluster-robust" in context.design),
-        *["Each item's residuals were allowed to covary over time."] * bool(context.waves),
+        *([_MISSING.get(method.missing, "")] if method.missing in _MISSING else []),
+        *(
+            ["Sampling weights were normalised within groups."]
+            if "sampling weights" in context.design
+            else []
+        ),
+        *(
+            ["Standard errors and tests allow for clustering."]
+            if "cluster-robust" in context.design
+            else []
+        ),
+        *(["Each item's residuals were allowed to covary over time."] if context.waves else []),
         f"Starting from the configural model, we held equal, in turn, the {listing(added)}.",
-        *[
-            f"Nested models were compared by {listing(name for name, _ in tests)}, by changes in"
-            f" {method.variant.replace('plain', 'the')} fit indices, and by RMSEA_D (Savalei et"
-            " al., 2024)."
-        ]
-        * bool(tests),
+        *(
+            (
+                [
+                    f"Nested models were compared by {listing(name for name, _ in tests)}, by changes in"
+                    f" {method.variant.replace('plain', 'the')} fit indices, and by RMSEA_D (Savalei et"
+                    " al., 2024)."
+                ]
+            )
+            if tests
+            else []
+        ),
         f"A step was rejected if {rule.describe()}"
         + (f", following {rule.source}." if rule.source else "."),
     ]
@@ -125,14 +136,16 @@ def methods(found: Findings) -> tuple[str, list[str]]:
             "Where a step was rejected, an exploratory search for partial invariance (Byrne et"
             f" al., 1989) freed {how} keeping at least two invariant items per factor."
         )
-    said += ["Bias was sized by dMACS (Nye & Drasgow, 2011)."] * bool(found.get(EffectSizes))
-    said += ["Factor means were also estimated by alignment (Asparouhov & Muthén, 2014)."] * bool(
-        found.get(Alignment)
+    said += ["Bias was sized by dMACS (Nye & Drasgow, 2011)."] if found.get(EffectSizes) else []
+    said += (
+        ["Factor means were also estimated by alignment (Asparouhov & Muthén, 2014)."]
+        if found.get(Alignment)
+        else []
     )
     return " ".join(said), [
         context.engine,
         *(key for _, key in tests),
-        *["wu2016"] * (method.estimator == "WLSMV"),
+        *(["wu2016"] if method.estimator == "WLSMV" else []),
     ]
 
 

@@ -152,7 +152,7 @@ class Report(Result):
         return [
             Heading(self._document.title),
             *first,
-            *[Paragraph(f"The saved report also has: {contents}.")] * bool(later),
+            *([Paragraph(f"The saved report also has: {contents}.")] if later else []),
         ]
 
 

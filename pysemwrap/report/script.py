@@ -78,8 +78,8 @@ def _input(
     ]
     return lines, [
         "data = data",
-        *['group = "group"'] * (len(sample.groups) > 1),
-        *[f"ordered = c({', '.join(map(_literal, ordinal))})"] * bool(ordinal),
+        *(['group = "group"'] if len(sample.groups) > 1 else []),
+        *([f"ordered = c({', '.join(map(_literal, ordinal))})"] if ordinal else []),
     ]
 
 
@@ -102,7 +102,7 @@ def r_script(
     suffix = "" if method.variant == "plain" else f".{method.variant}"
     measures = [
         "chisq",
-        *["chisq.scaled"] * method.scaled,
+        *(["chisq.scaled"] if method.scaled else []),
         "df",
         f"cfi{suffix}",
         f"rmsea{suffix}",

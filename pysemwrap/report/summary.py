@@ -110,8 +110,8 @@ def _limits(found: Findings) -> list[str]:
     if ladder.level and len(set(ladder.levels_by_rule.values())) > 1:
         limits.append(ladder.disagreement())
     if search := found.get(PartialSearch):
-        limits += [EXPLORATORY] * (found.final is not ladder) + [search.message] * (
-            not search.reached
+        limits += ([EXPLORATORY] if found.final is not ladder else []) + (
+            [search.message] if not search.reached else []
         )
     if (latent := found.get(LatentDifferences)) and len(latent.rivals):
         limits.append(

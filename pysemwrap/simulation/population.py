@@ -63,11 +63,9 @@ class Population:
             raise OptionError("Population.from_fit takes a Fit of independent groups.")
         fit.require_success("A simulation")
         population = cls.__new__(cls)
-        population.groups, population.layout, population._values = (
-            list(fit.context.groups),
-            fit._estimates.layout,
-            fit._estimates.values,
-        )
+        population.groups = list(fit.context.groups)
+        population.layout = fit._estimates.layout
+        population._values = fit._estimates.values
         return population
 
     def shifted(self, changes: Values) -> "Population":
@@ -149,10 +147,8 @@ class Population:
                 + intercept_vector(layout, self._values[g])
             ) @ effects[g].T
             for item in layout.ordinal:
-                cuts, column = (
-                    self._values[g, [layout.where[t][0] for t in layout.thresholds(item)]],
-                    layout.variables[item][0],
-                )
+                cuts = self._values[g, [layout.where[t][0] for t in layout.thresholds(item)]]
+                column = layout.variables[item][0]
                 rows[:, column] = 1 + (rows[:, column, None] > cuts).sum(1)
             parts.append(
                 np.where(rng.random(rows.shape) < missing, np.nan, rows) if missing else rows

@@ -125,12 +125,12 @@ def power(
         raise OptionError("power() takes a Population. For a fit, pass Population.from_fit(fit).")
     chosen = choose_engine(choice("engine", engine, ENGINES))[0]
     design = Design(
-        population,
-        n,
-        whole_number("seed", seed, 0, 2**63),
-        skew,
-        missing,
-        {"estimator": estimator, "engine": chosen.name},
+        population=population,
+        n=n,
+        seed=whole_number("seed", seed, 0, 2**63),
+        skew=skew,
+        missing=missing,
+        options={"estimator": estimator, "engine": chosen.name},
     )
     judges = [find_rule(rule) for rule in as_tuple(rules) or RULES]
     count = whole_number("replications", replications, 1, 10**6)

@@ -130,18 +130,14 @@ def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Arra
     bend = -problem.weights[:, :, None] * (smooth / 2 - 0.75 * gaps**2) * smooth**-1.75
     bend[each, each] -= bend.sum(1)
     left = by_theta.mT[:, :, None, :] * bend[:, None]  # [group, 2, other group, parameter]
-    hessian, mixed = (
-        np.einsum("gahj,hjb->gahb", left, by_theta),
-        np.einsum("gahj,hjk->gahk", left, by_input, optimize=True),
-    )
+    hessian = np.einsum("gahj,hjb->gahb", left, by_theta)
+    mixed = np.einsum("gahj,hjk->gahk", left, by_input, optimize=True)
 
     # The aligned parameters are themselves curved in theta.
     pull = problem.loss(theta, problem.eps)[1]
     through = pull[:, p:] @ owner
-    by_mean, by_log_sd = (
-        -through * shrink[:, None],
-        (theta[:, :1] * through - pull[:, :p]) * shrink[:, None],
-    )
+    by_mean = -through * shrink[:, None]
+    by_log_sd = (theta[:, :1] * through - pull[:, :p]) * shrink[:, None]
     mixed[each, 0, each, :p] += by_mean
     mixed[each, 1, each, :p] += by_log_sd
     cross = -(by_mean * problem.loadings).sum(1)

@@ -112,22 +112,26 @@ class Rule:
                 return f"{index(limit['scalar'])} ({index(limit['metric'])} for loadings)"
             return ", ".join(f"{index(value)} ({level})" for level, value in limit.items())
 
-        parts = [f"the difference test had p < {index(self.alpha)}"] * (self.alpha is not None)
+        parts = (
+            [f"the difference test had p < {index(self.alpha)}"] if self.alpha is not None else []
+        )
         parts += [
             f"{label} {'rose' if sign > 0 else 'fell'} by"
             f" {'at least' if self.confirm else 'more than'} {spelled(getattr(self, name))}"
             for name, (sign, label) in _INDICES.items()
             if getattr(self, name) is not None
         ]
-        parts += [f"the 90% interval of RMSEA_D passed {spelled(self.rmsea_d)}"] * (
-            self.rmsea_d is not None
+        parts += (
+            [f"the 90% interval of RMSEA_D passed {spelled(self.rmsea_d)}"]
+            if self.rmsea_d is not None
+            else []
         )
         text = (
             f"{parts[0]} and either {' or '.join(parts[1:])}"
             if self.confirm
             else " or ".join(parts)
         )
-        return text + f", at {self.decimals} decimals" * (self.decimals is not None)
+        return text + (f", at {self.decimals} decimals" if self.decimals is not None else "")
 
     def for_size(self, n: float | None) -> "Rule":
         return self.small_samples if self.small_samples and n is not None and n <= 300 else self

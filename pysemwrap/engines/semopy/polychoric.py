@@ -92,7 +92,10 @@ def estimate_categorical(group: Group, categories: tuple[int, ...]) -> Categoric
     inverse = np.linalg.inv(bread)
     gammas = [
         group.n * inverse @ cross_product(by_unit(design, row_scores())) @ inverse.T
-        for design in [group, *[replace(group, clusters=None)] * (group.clusters is not None)]
+        for design in [
+            group,
+            *([replace(group, clusters=None)] if group.clusters is not None else []),
+        ]
     ]
     return CategoricalGroup(group, np.r_[inner[real], rho], gammas[0], 1 / gammas[-1].diagonal())
 
@@ -131,10 +134,8 @@ def _correlations(observed: Array, h: Array, k: Array) -> Array:
         # Where a cell that was observed has no probability left, the correlation has gone too far.
         ratio = np.where(chance > 1e-14, slope / chance, -1e3 * np.sign(now)[:, None, None])
         score = (observed[active] * ratio).sum((1, 2))
-        low[active], high[active] = (
-            np.where(score > 0, now, low[active]),
-            np.where(score < 0, now, high[active]),
-        )
+        low[active] = np.where(score > 0, now, low[active])
+        high[active] = np.where(score < 0, now, high[active])
         with np.errstate(all="ignore"):
             secant = (last_score[active] - score) / (now - last_rho[active])
             step = score / np.where(secant > 0, secant, (observed[active] * ratio**2).sum((1, 2)))

@@ -29,10 +29,8 @@ class _Book:
             name: self.book.add_format({"num_format": code})
             for name, code in _NUMBER_FORMATS.items()
         }
-        self.bold, self.right = (
-            self.book.add_format({"bold": True}),
-            self.book.add_format({"align": "right"}),
-        )
+        self.bold = self.book.add_format({"bold": True})
+        self.right = self.book.add_format({"align": "right"})
         self.wrapped = self.book.add_format({"text_wrap": True, "valign": "top"})
         self.headers = [
             self.book.add_format({"bold": True, "top": 1, "bottom": 1, "align": side})

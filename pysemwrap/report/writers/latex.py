@@ -68,7 +68,7 @@ def _table(table: Table) -> str:
                 rf" {head} \endfirsthead {head} \endhead"
                 r" \bottomrule \endfoot"
             ),
-            *(_row(row) + "*" * (len(table.rows) <= 12) for row in table.texts),
+            *(_row(row) + ("*" if len(table.rows) <= 12 else "") for row in table.texts),
             r"\end{longtable}}",
             rf"{{\footnotesize {_escape(table.note)}\par}}",
         ]

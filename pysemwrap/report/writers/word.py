@@ -24,7 +24,7 @@ def _table_xml(table: Table) -> str:
     size, widths = fit_columns(table)
 
     def row(cells: Sequence[str], header: bool, keep: bool) -> str:
-        border = f"<w:tcBorders><w:bottom {_RULE}/></w:tcBorders>" * header
+        border = f"<w:tcBorders><w:bottom {_RULE}/></w:tcBorders>" if header else ""
         content = "".join(
             f'<w:tc><w:tcPr><w:tcW w:w="{round(20 * width)}"'
             f' w:type="dxa"/>{border}</w:tcPr><w:p><w:pPr>{"<w:keepNext/>" * keep}<w:spacing'
@@ -59,11 +59,9 @@ def _paragraph(word: Any, lead: str, text: str, size: float = 11, italic: bool =
 
 def _blank(title: str) -> Any:
     word: Any = docx.Document()
-    word.core_properties.title, word.core_properties.author, word.core_properties.comments = (
-        title[:255],
-        "",
-        "",
-    )
+    word.core_properties.title = title[:255]
+    word.core_properties.author = ""
+    word.core_properties.comments = ""
     section = word.sections[0]
     section.left_margin = section.right_margin = section.top_margin = section.bottom_margin = (
         Inches(1)
