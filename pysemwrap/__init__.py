@@ -15,16 +15,17 @@ from pysemwrap.errors import (
 
 if TYPE_CHECKING:
     from pysemwrap import datasets
-    from pysemwrap.analyses.ladder import Ladder
     from pysemwrap.analyses.printed import judge
     from pysemwrap.fitting.comparison import Comparison, compare
     from pysemwrap.fitting.fit import Fit
     from pysemwrap.io.readers import read_data
     from pysemwrap.model.moments import Moments
     from pysemwrap.report.report import Report, load_report
+    from pysemwrap.results.ladder import Ladder
     from pysemwrap.simulation.population import Population
     from pysemwrap.simulation.power import power
-    from pysemwrap.stats.rules import RULES, Rule
+    from pysemwrap.stats.named_rules import RULES
+    from pysemwrap.stats.rules import Rule
     from pysemwrap.study import Study
     from pysemwrap.studyfile import run
 
@@ -32,10 +33,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "Comparison": "fitting.comparison",
     "Fit": "fitting.fit",
-    "Ladder": "analyses.ladder",
+    "Ladder": "results.ladder",
     "Moments": "model.moments",
     "Population": "simulation.population",
-    "RULES": "stats.rules",
+    "RULES": "stats.named_rules",
     "Report": "report.report",
     "Rule": "stats.rules",
     "Study": "study",

@@ -6,24 +6,23 @@ from concurrent.futures import Executor
 
 import pandas as pd
 
-from pysemwrap.analyses.alignment import Alignment, alignment
-from pysemwrap.analyses.calibration import Calibration, calibrate
-from pysemwrap.analyses.crosscheck import Crosscheck, crosscheck
-from pysemwrap.analyses.describe import Description, describe, reliability
-from pysemwrap.analyses.dimensions import Dimensions, dimensions
-from pysemwrap.analyses.effects import EffectSizes, effect_sizes
-from pysemwrap.analyses.equivalence import Equivalence, equivalence
-from pysemwrap.analyses.ladder import Ladder, climb
+from pysemwrap.analyses.alignment import alignment
+from pysemwrap.analyses.calibration import calibrate
+from pysemwrap.analyses.crosscheck import crosscheck
+from pysemwrap.analyses.describe import describe, reliability
+from pysemwrap.analyses.dimensions import dimensions
+from pysemwrap.analyses.effects import effect_sizes
+from pysemwrap.analyses.equivalence import equivalence
+from pysemwrap.analyses.ladder import climb
 from pysemwrap.analyses.latent import latent_differences
-from pysemwrap.analyses.latent_result import LatentDifferences
-from pysemwrap.analyses.observed import ObservedDifferences, observed_differences
-from pysemwrap.analyses.pairwise import Pairwise, pairwise
-from pysemwrap.analyses.partial import METHODS, PartialSearch, search_partial
-from pysemwrap.analyses.permutation import Permutation, permutation
-from pysemwrap.analyses.selection import Selection, selection
-from pysemwrap.analyses.steps import rungs, up_to
+from pysemwrap.analyses.observed import observed_differences
+from pysemwrap.analyses.pairwise import pairwise
+from pysemwrap.analyses.partial import METHODS, search_partial
+from pysemwrap.analyses.permutation import permutation
+from pysemwrap.analyses.selection import selection
+from pysemwrap.analyses.steps import rungs, step_to, up_to
 from pysemwrap.engines.choose import ENGINES, choose_engine
-from pysemwrap.errors import DataError, as_tuple, choice, proportion, whole_number
+from pysemwrap.errors import as_tuple, choice, proportion, whole_number
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.fitting.job import Job
@@ -31,19 +30,33 @@ from pysemwrap.fitting.parallel import make_workers
 from pysemwrap.fitting.plan import Plan
 from pysemwrap.io.files import PathLike, write_whole
 from pysemwrap.io.readers import read_data
-from pysemwrap.model.columns import find_position
 from pysemwrap.model.constraints import Constraints, make_constraints
 from pysemwrap.model.limits import check_workload
-from pysemwrap.model.method import choose_estimator, choose_missing, make_method
-from pysemwrap.model.moments import Moments, sample_from_moments
+from pysemwrap.model.moments import Moments
+from pysemwrap.model.prepare import named_items, prepare
 from pysemwrap.model.request import Request
-from pysemwrap.model.rows import sample_from_frame
 from pysemwrap.model.spec import ModelInput, Spec, make_spec
 from pysemwrap.model.table import IDENTIFICATIONS
-from pysemwrap.report.analyze import Wishes, analyze
+from pysemwrap.report.analyze import analyze
+from pysemwrap.report.findings import Wishes
 from pysemwrap.report.report import Report
 from pysemwrap.report.script import r_script, rows_csv
-from pysemwrap.stats.rules import Rule, find_rule
+from pysemwrap.results.alignment import Alignment
+from pysemwrap.results.calibration import Calibration
+from pysemwrap.results.crosscheck import Crosscheck
+from pysemwrap.results.describe import Description
+from pysemwrap.results.dimensions import Dimensions
+from pysemwrap.results.effects import EffectSizes
+from pysemwrap.results.equivalence import Equivalence
+from pysemwrap.results.ladder import Ladder
+from pysemwrap.results.latent import LatentDifferences
+from pysemwrap.results.observed import ObservedDifferences
+from pysemwrap.results.pairwise import Pairwise
+from pysemwrap.results.partial import PartialSearch
+from pysemwrap.results.permutation import Permutation
+from pysemwrap.results.selection import Selection
+from pysemwrap.stats.named_rules import find_rule
+from pysemwrap.stats.rules import Rule
 
 Names = str | Iterable[str]
 
@@ -93,75 +106,31 @@ class Study:
         self._workers = make_workers(jobs, executor)
         spec = make_spec(model, orthogonal)
 
-        def items(names: object, option: str) -> tuple[str, ...]:
-            return tuple(
-                spec.items[
-                    find_position(name, spec.items, f"In {option}=, item", "the model's items")
-                ]
-                for name in as_tuple(names)
-            )
-
-        ordinal = (
-            (spec.items if ordered else ())
-            if isinstance(ordered, bool)
-            else items(ordered, "ordered")
-        )
-        used = choose_estimator(
-            estimator,
-            raw=not isinstance(data, Moments),
-            ordinal=bool(ordinal) and not isinstance(data, Moments),
-            weights=weights is not None,
-            cluster=cluster is not None,
-        )
-        gaps_by = choose_missing(missing, used)
         self._request = Request(
             group=group,
             reference=reference,
             groups=as_tuple(groups),
             min_group_size=whole_number("min_group_size", min_group_size or 0, 0),
-            ordered=ordinal,
+            ordered=named_items(spec, ordered, "ordered"),
             merge_categories=merge_categories,
-            reverse=items(reverse, "reverse"),
+            reverse=named_items(spec, reverse, "reverse"),
             weights=weights,
             cluster=cluster,
             wave=wave,
             subject=subject,
             na_values=as_tuple(na_values),
             keep_values=as_tuple(keep_values),
-            listwise=gaps_by == "listwise",
         )
         if isinstance(data, str | os.PathLike):
             data = read_data(data, sheet=sheet)
-        if isinstance(data, Moments):
-            sample = sample_from_moments(data, spec.items, self._request)
-        elif isinstance(data, pd.DataFrame):
-            sample = sample_from_frame(data, spec.items, self._request)
-        else:
-            raise DataError(
-                f"data must be a pandas DataFrame, a path or Moments, not {type(data).__name__}."
-            )
-        gaps = any(g.has_gaps or (gaps_by == "listwise" and g.dropped) for g in sample.groups)
-        self._sample, self._plan = sample, Plan(spec, sample)
-        self._method = make_method(
-            used, gaps_by, likelihood, gaps=gaps, design=sample.weighted or sample.clustered
-        )
-        layout = self._plan.layout
+        sample, method = prepare(spec, data, self._request, estimator, missing, likelihood)
+        self._sample, self._method, self._plan = sample, method, Plan(spec, sample)
         check_workload(
             len(sample.groups),
-            layout.n_moments,
-            len(layout.slots),
-            ordinal=bool(ordinal),
-            fiml=self._method.missing == "fiml",
-        )
-        raised = estimator is not None and used != estimator.strip().upper()
-        self._notes = (
-            *spec.notes,
-            *sample.notes,
-            *(
-                ["Weights and clusters need robust tests, so MLR was used in place of ML."]
-                if raised
-                else []
-            ),
+            self._plan.layout.n_moments,
+            len(self._plan.layout.slots),
+            ordinal=method.estimator == "WLSMV",
+            fiml=method.missing == "fiml",
         )
         self._jobs: dict[str, Job] = {}
 
@@ -177,10 +146,9 @@ class Study:
             engine, fallback = choose_engine(name)
             engine.check(self._sample, self._method)
             fitter = Fitter(self._plan, self._sample, self._method, engine, self._workers)
-            job = self._jobs.setdefault(
-                engine.name, Job(fitter, self._identification, (*fallback, *self._notes))
-            )
-            self._jobs[name] = job
+            notes = (*fallback, *self._plan.spec.notes, *self._sample.notes)
+            job = Job(fitter, self._identification, notes)
+            self._jobs[name] = self._jobs.setdefault(engine.name, job)
         return self._jobs[name]
 
     @property
@@ -215,9 +183,7 @@ class Study:
         return reliability(self._job, self._job.own(fit, "reliability()"))
 
     def dimensions(self, factors: int | Iterable[int] | None = None, seed: int = 0) -> Dimensions:
-        """Eigenvalues, parallel analysis, the test of `factors` free factors, and each group's own
-        fit.
-        """
+        """Eigenvalues, parallel analysis, the test of `factors` factors, and each group's fit."""
         counts = [whole_number("factors", k, 1, len(self._sample.items)) for k in as_tuple(factors)]
         return dimensions(self._job, counts, _seed(seed))
 
@@ -232,12 +198,8 @@ class Study:
 
         Those in `free` are free from the start.
         """
-        arguments = (
-            up_to(self._rungs(free), level),
-            choice("method", method, METHODS),
-            find_rule(rule),
-        )
-        return search_partial(self._job, *arguments)
+        levels, judge = up_to(self._rungs(free), level), find_rule(rule)
+        return search_partial(self._job, levels, choice("method", method, METHODS), judge)
 
     def pairwise(
         self, rule: str | Rule = "cheung2002", free: Names = (), equal: Names = ()
@@ -247,9 +209,7 @@ class Study:
         return pairwise(self._job, judge, levels)
 
     def latent_differences(self, fit: Fit, rule: str | Rule = "cheung2002") -> LatentDifferences:
-        """Compare the factors as far as `fit` identifies it; `rule` judges whether that is
-        defensible.
-        """
+        """Compare the factors as far as `fit` identifies it, and judge that by `rule`."""
         return latent_differences(
             self._job, self._job.own(fit, "latent_differences()"), find_rule(rule)
         )
@@ -283,12 +243,8 @@ class Study:
         self, level: str = "metric", n: int = 1000, seed: int = 0, free: Names = ()
     ) -> Permutation:
         """Test a step against `n` random relabellings of the rows."""
-        arguments = (
-            list(up_to(self._rungs(free), level).values())[-2:],
-            whole_number("n", n, 1, 10**6),
-            _seed(seed),
-        )
-        return permutation(self._job, *arguments)
+        models = step_to(self._rungs(free), level)
+        return permutation(self._job, models, whole_number("n", n, 1, 10**6), _seed(seed))
 
     def equivalence(self, margin: float = 0.08, free: Names = ()) -> Equivalence:
         """Test whether each step's misfit, as RMSEA_D, is below `margin`."""
@@ -301,8 +257,8 @@ class Study:
 
         `weighted` counts pairs by their sizes.
         """
-        arguments = proportion("eps", eps), whole_number("starts", starts, 1, 1000), _seed(seed)
-        return alignment(self._job, bool(weighted), *arguments)
+        eps, starts = proportion("eps", eps), whole_number("starts", starts, 1, 1000)
+        return alignment(self._job, bool(weighted), eps, starts, _seed(seed))
 
     def crosscheck(self, rule: str | Rule = "cheung2002", free: Names = ()) -> Crosscheck:
         """Fit the ladder on both engines and compare them."""

@@ -13,7 +13,7 @@ from scipy.stats import ncx2
 
 import pysemwrap as sw
 from comparisons import reference
-from tests.helpers import HS, quick, words
+from tests.helpers import HS, SIX, quick, words
 
 
 def three_items(a, b, c):
@@ -174,3 +174,19 @@ def test_a_fit_is_frozen_and_pickles_without_its_data(engine):
         sw.compare(pickle.loads(stored), study.fit("scalar")).p_diff
         == sw.compare(fit, study.fit("scalar")).p_diff
     )
+
+
+def test_strict_invariance_does_not_cover_residual_covariances_that_differ():
+    model = SIX + "\nx1 ~~ x2"
+    data = sw.Population(model).shifted({"x1 ~~ x2": {"g2": 0.3}}).draw(2000, seed=1)
+    study = quick(data, model, group="group")
+    assert study.ladder().level == "strict"
+    assert "That leaves out the covariance of x1 with x2" in words(study.ladder())
+    assert "That leaves out" not in words(quick(data, SIX, group="group").ladder())
+    last = study.analyze().to_frame().iloc[-1]
+    assert (last["Defensible"], last["For"]) == (
+        "partly",
+        "all items and their sums, except x1 together with x2",
+    )
+    sums = study.observed_differences(study.fit("strict")).tests.query("kind == 'composite'")
+    assert sums["mean_defensible"].all() and not sums["variance_defensible"].any()

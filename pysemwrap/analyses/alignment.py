@@ -1,21 +1,21 @@
 """Factor means for many groups where scalar invariance fails, by alignment."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pysemwrap.display.blocks import Block, Figure, Paragraph, paragraphs, table_of
-from pysemwrap.display.numbers import percent, plain
-from pysemwrap.display.result import Result
-from pysemwrap.errors import FitError, OptionError, listing
+from pysemwrap.arrays import Array, diagonal, positions
+from pysemwrap.errors import FitError, OptionError
 from pysemwrap.fitting.blas import one_blas_thread
-from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.fit import Fit
-from pysemwrap.fitting.fitter import CONFIGURAL
 from pysemwrap.fitting.job import Job
+from pysemwrap.model.constraints import CONFIGURAL
 from pysemwrap.model.parser import Parameter
+from pysemwrap.results.alignment import Alignment
 from pysemwrap.stats.alignment import (
+    Optimum,
     Problem,
     align,
     covariances,
@@ -24,140 +24,63 @@ from pysemwrap.stats.alignment import (
     r_squared,
 )
 from pysemwrap.stats.delta import Z_95
-from pysemwrap.stats.rules import RULES
-
-_TRUSTED_SHARE = 0.25  # Muthén and Asparouhov's rule of thumb
+from pysemwrap.stats.named_rules import RULES
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Alignment(Result):
-    """`groups` ranks the aligned factor means; `parameters` has the aligned loadings and
-    intercepts, and `summary` a row for each.
-    """
+class _Aligned(NamedTuple):
+    """One factor's part of the result."""
 
     groups: pd.DataFrame
     parameters: pd.DataFrame
     summary: pd.DataFrame
-    share: float
-    loss: dict[str, float]
-    warnings: tuple[str, ...]
-    context: Context
+    optimum: Optimum
 
-    title = "Alignment"
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.groups.copy()
+def _configural(fit: Fit, named: list[Parameter]) -> tuple[Array, Array]:
+    """Each group's estimates and their covariance, with thresholds negated like intercepts."""
+    estimates = fit._estimates
+    slots = np.array([estimates.layout.where[p][0] for p in named])
+    values = estimates.standard[:, slots]
+    turned = (values * estimates.base[:, slots] < 0) & [p.op == "=~" for p in named]
+    # The loss is not free of the items' units, and the published method uses their own.
+    units = estimates.plan.scale[estimates.layout.row[slots]]
+    stretch = _signs(named) * units * np.where(turned, -1, 1)
+    cov = estimates.covariance[:, slots[:, None], slots] * stretch[:, :, None] * stretch[:, None, :]
+    return _signs(named) * values, cov
 
-    def findings(self) -> list[str]:
-        trust = (
-            "few enough to compare the aligned means"
-            if self.share <= _TRUSTED_SHARE
-            else (
-                f"more than the {percent(_TRUSTED_SHARE)} up to which aligned means are usually"
-                " trusted"
-            )
-        )
-        said = [
-            f"After alignment, {percent(self.share)} of the groups' parameters deviate, which is"
-            f" {trust}."
-        ]
-        for factor, rows in self.groups.groupby("factor", sort=False):
-            said.append(
-                f"On {factor}, {rows['group'].iloc[0]} ranks highest and {rows['group'].iloc[-1]}"
-                " lowest."
-            )
-        return said
 
-    def blocks(self) -> list[Block]:
-        ranked = {
-            "rank": ("Rank", "count"),
-            "group": ("Group", "text"),
-            "mean": ("Mean", "number"),
-            "mean_se": ("SE", "number"),
-            "ci_lower ci_upper": ("95% CI", "number"),
-            "variance": ("Variance", "number"),
-            "variance_se": ("SE", "number"),
-            "above": ("Above", "count"),
+def _signs(named: list[Parameter]) -> Array:
+    return np.array([-1.0 if p.op == "|" else 1.0 for p in named])
+
+
+def _ranking(labels: Sequence[Hashable], theta: Array, cov: Array) -> pd.DataFrame:
+    mean, variance = theta[:, 0], np.exp(2 * theta[:, 1])
+    se = np.sqrt(cov[0].diagonal())
+    gap_se = np.sqrt(np.maximum(se[:, None] ** 2 + se**2 - 2 * cov[0], 1e-300))
+    groups = pd.DataFrame(
+        {
+            "group": labels,
+            "mean": mean,
+            "mean_se": se,
+            "ci_lower": mean - Z_95 * se,
+            "ci_upper": mean + Z_95 * se,
+            "variance": variance,
+            "variance_se": 2 * variance * np.sqrt(cov[1].diagonal()),
+            "above": (mean[:, None] - mean > Z_95 * gap_se).sum(1),
         }
-        note = (
-            f"In units of the reference group {self.context.groups[0]}, whose mean is 0 and"
-            " variance 1. Above: the number of groups with a significantly lower mean."
-        )
-        summary = self.summary.assign(
-            names=[listing(groups, 8) for groups in self.summary["deviating"]]
-        )
-        columns = {
-            "parameter": ("Parameter", "text"),
-            "average": ("Invariant value", "estimate"),
-            "r_squared": ("R²", "index"),
-            "share": ("Deviating", "percent"),
-            "names": ("Groups that deviate", "text"),
-        }
-        return [
-            Paragraph(" ".join(self.findings()), "key"),
-            *paragraphs(self.warnings, "warning"),
-            *(
-                table_of(f"Aligned means and variances of {factor}", rows, ranked, note)
-                for factor, rows in self.groups.groupby("factor", sort=False)
-            ),
-            table_of(
-                "Invariance of each parameter after alignment",
-                summary,
-                columns,
-                "R²: the share of the parameter's variation over groups that their factor means and"
-                " variances explain.",
-            ),
-        ]
-
-    def figures(self) -> list[Figure]:
-        panels = [
-            {
-                "name": factor,
-                "cells": rows["group"].astype(str).tolist(),
-                "est": rows["mean"].tolist(),
-                "ci_lower": rows["ci_lower"].tolist(),
-                "ci_upper": rows["ci_upper"].tolist(),
-            }
-            for factor, rows in self.groups.groupby("factor", sort=False)
-        ]
-        return [
-            Figure(
-                "means",
-                "Aligned factor means with 95% intervals.",
-                plain({"panels": panels, "axis": f"Mean, in SDs of {self.context.groups[0]}"}),
-            )
-        ]
-
-    def references(self) -> tuple[str, ...]:
-        return ("asparouhov2014",)
+    )
+    return groups.sort_values("mean", ascending=False).assign(rank=np.arange(len(labels)) + 1)
 
 
 def _align_factor(
-    job: Job, fit: Fit, factor: str, weights: np.ndarray, eps: float, starts: int, seed: int
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, float, list[str]]:
-    layout, estimates, items = job.layout, fit._estimates, job.spec.scales[factor]
-    locations = [p for item in items for p in layout.thresholds(item) or [Parameter(item, "~1")]]
+    job: Job, fit: Fit, factor: str, weights: Array, eps: float, starts: int, seed: int
+) -> _Aligned:
+    items, labels = job.spec.scales[factor], job.context.groups
+    locations = [p for i in items for p in job.layout.thresholds(i) or [Parameter(i, "~1")]]
     named = [Parameter(factor, "=~", item) for item in items] + locations
-    slots = np.array([layout.where[p][0] for p in named])
-    sign = np.array([-1.0 if p.op == "|" else 1.0 for p in named])
-    # The loss is not free of the items' units, and the published method uses their own.
-    units = sign * estimates.plan.scale[layout.row[slots]]
-    values = sign * estimates.standard[:, slots]
-    flips = np.where(
-        estimates.standard[:, slots[: len(items)]] * estimates.base[:, slots[: len(items)]] < 0,
-        -1.0,
-        1.0,
-    )
-    stretch = units * np.hstack([flips, np.ones((len(values), len(locations)))])
-    cov = estimates.covariance[:, slots[:, None], slots] * stretch[:, :, None] * stretch[:, None, :]
-
-    problem = Problem(
-        values[:, : len(items)],
-        values[:, len(items) :],
-        np.array([items.index(p.lhs) for p in locations]),
-        weights,
-        eps,
-    )
+    values, cov = _configural(fit, named)
+    item_of = np.array([items.index(p.lhs) for p in locations])
+    problem = Problem(values[:, : len(items)], values[:, len(items) :], item_of, weights, eps)
     best = align(problem, starts, np.random.default_rng(seed))
     if best.degenerate:
         raise FitError(
@@ -166,61 +89,26 @@ def _align_factor(
         )
     of_theta, of_values = covariances(problem, best.theta, cov)
     theta = in_reference_units(best.theta)
-    mean, variance, aligned = theta[:, 0], np.exp(2 * theta[:, 1]), problem.aligned(theta) * sign
-    se, labels = np.sqrt(of_theta[0].diagonal()), job.context.groups
-    gap_se = np.sqrt(np.maximum(se[:, None] ** 2 + se**2 - 2 * of_theta[0], 1e-300))
-    groups = pd.DataFrame(
-        {
-            "factor": factor,
-            "group": labels,
-            "mean": mean,
-            "mean_se": se,
-            "ci_lower": mean - Z_95 * se,
-            "ci_upper": mean + Z_95 * se,
-            "variance": variance,
-            "variance_se": 2 * variance * np.sqrt(of_theta[1].diagonal()),
-            "above": (mean[:, None] - mean > Z_95 * gap_se).sum(1),
-        }
-    )
-    groups = groups.sort_values("mean", ascending=False).assign(rank=np.arange(len(labels)) + 1)
-
+    aligned = (problem.aligned(theta) * _signs(named)).T
     shares = job.sample.sizes / job.sample.sizes.sum()
-    flagged = [deviating(aligned[:, j], of_values[j], shares) for j in range(len(named))]
-    parameters = pd.DataFrame(
-        [
-            (
-                factor,
-                str(p),
-                label,
-                aligned[g, j],
-                of_values[j, g, g] ** 0.5,
-                bool(flagged[j][0][g]),
-            )
-            for j, p in enumerate(named)
-            for g, label in enumerate(labels)
-        ],
-        columns=["factor", "parameter", "group", "est", "se", "deviates"],
-    )
-    summary = pd.DataFrame(
-        {
-            "factor": factor,
-            "parameter": map(str, named),
-            "average": [average for _, average in flagged],
-            "r_squared": r_squared(problem, best.theta),
-            "share": [out.mean() for out, _ in flagged],
-            "deviating": [tuple(labels[g] for g in np.flatnonzero(out)) for out, _ in flagged],
-        }
-    )
-    lonely = (
-        f"Only one of {starts} starts reached the best alignment of {factor!r}, so a better one may"
-        " exist. Raise starts=."
-    )
-    return (
-        groups,
-        parameters,
-        summary,
-        best.loss,
-        [lonely] if best.replicated < 2 and starts > 1 else [],
+    flagged = [deviating(*each, shares) for each in zip(aligned, of_values, strict=True)]
+    apart = np.array([out for out, _ in flagged])
+    parameters = {
+        "parameter": [str(p) for p in named for _ in labels],
+        "group": labels * len(named),
+        "est": aligned.ravel(),
+        "se": np.sqrt(diagonal(of_values)).ravel(),
+        "deviates": apart.ravel(),
+    }
+    summary = {
+        "parameter": [str(p) for p in named],
+        "average": [average for _, average in flagged],
+        "r_squared": r_squared(problem, best.theta),
+        "share": apart.mean(1),
+        "deviating": [tuple(labels[g] for g in positions(out)) for out in apart],
+    }
+    return _Aligned(
+        _ranking(labels, theta, of_theta), pd.DataFrame(parameters), pd.DataFrame(summary), best
     )
 
 
@@ -249,11 +137,19 @@ def alignment(
         raise FitError(f"alignment() needs positive factor variances. {fit.warnings[0]}")
     sizes = job.sample.sizes if weighted else np.ones(len(job.sample.sizes))
     weights = np.sqrt(np.outer(sizes, sizes)) * (1 - np.eye(len(sizes)))
-    found = [_align_factor(job, fit, factor, weights, eps, starts, seed) for factor in spec.factors]
+    found = {f: _align_factor(job, fit, f, weights, eps, starts, seed) for f in spec.factors}
     groups, parameters, summary = (
-        pd.concat([entry[part] for entry in found], ignore_index=True) for part in range(3)
+        pd.concat({f: getattr(each, part) for f, each in found.items()}, names=["factor"])
+        .reset_index("factor")
+        .reset_index(drop=True)
+        for part in ("groups", "parameters", "summary")
     )
-    warnings = [*fit.warnings, *(text for entry in found for text in entry[4])]
+    warnings = list(fit.warnings) + [
+        f"Only one of {starts} starts reached the best alignment of {factor!r}, so a better one may"
+        " exist. Raise starts=."
+        for factor, each in found.items()
+        if each.optimum.replicated < 2 <= starts
+    ]
     if not (decision := RULES["cheung2002"].configural(fit.judged)).passed:
         warnings.insert(
             0,
@@ -265,7 +161,7 @@ def alignment(
         parameters=parameters,
         summary=summary,
         share=float(parameters["deviates"].mean()),
-        loss={f: entry[3] for f, entry in zip(spec.factors, found, strict=True)},
+        loss={factor: each.optimum.loss for factor, each in found.items()},
         warnings=tuple(warnings),
         context=job.context,
     )

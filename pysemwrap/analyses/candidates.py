@@ -2,13 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.model.constraints import ADDED_ROLE, Constraints, ties_of
 from pysemwrap.model.layout import Layout
 from pysemwrap.model.parser import Parameter
+from pysemwrap.stats.delta import two_sided
 from pysemwrap.stats.indices import p_value
 from pysemwrap.stats.score import score_tests
 
@@ -66,7 +66,7 @@ def rank_by_score(
     """
     solution, cells = fitter.solve(constraints), fitter.sample.cells
     tests = score_tests(solution.table, fitter.point(solution), parameters, fitter.method.scaled)
-    apart = 2 * ndtr(-np.abs(tests.z)) < 0.05 / (len(cells) if len(cells) > 2 else 1)
+    apart = two_sided(tests.z) < 0.05 / (len(cells) if len(cells) > 2 else 1)
     shown = (
         slice(1, None) if len(cells) == 2 else slice(None)
     )  # of two, each departs from the other

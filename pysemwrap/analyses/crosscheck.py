@@ -1,21 +1,19 @@
 """Fit the ladder on both engines, independently, and list the largest differences."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pysemwrap.analyses.ladder import Ladder, climb
-from pysemwrap.display.blocks import Block, Paragraph, paragraphs, table_of
-from pysemwrap.display.result import Result
+from pysemwrap.analyses.ladder import climb
 from pysemwrap.errors import listing
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.job import Job
 from pysemwrap.model.constraints import Constraints
 from pysemwrap.model.matrices import implied_moments
 from pysemwrap.model.units import transform
+from pysemwrap.results.crosscheck import Crosscheck
 from pysemwrap.stats.rules import Rule
 
 # Both optimisers stop within about 1e-5 of the optimum, which these limits leave room for.
@@ -23,70 +21,7 @@ STATISTICS = 0.01, 1e-4  # whichever is larger: absolute, or as a share
 INDICES = 0.0002
 PROBABILITIES = 0.001
 PARAMETERS = 0.001  # on the standardised scale
-SHARED = (
-    "Both engines use one parameter table and the same formulas for fit indices, difference tests"
-    " and rules, so their agreement cannot vouch for those; the test suite checks them against"
-    " plain lavaan scripts."
-)
 _Row = tuple[str, str, str, float, float, float]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Crosscheck(Result):
-    """`agree` is true only if every level was fitted by both engines, within tolerance, with equal
-    verdicts.
-    """
-
-    agree: bool
-    differences: pd.DataFrame
-    verdicts: pd.DataFrame
-    not_compared: tuple[str, ...]
-    lavaan: Ladder
-    semopy: Ladder
-
-    title = "Cross-check of the engines"
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.differences.copy()
-
-    def blocks(self) -> list[Block]:
-        names = " and ".join(
-            f"{ladder.context.engine} {ladder.context.engine_version}"
-            for ladder in (self.lavaan, self.semopy)
-        )
-        frame = self.differences.assign(
-            shown=self.differences["difference"].map("{:.1e}".format),
-            limit=self.differences["tolerance"].map("{:.2g}".format),
-        )
-        columns = {
-            "kind": ("Kind", "text"),
-            "level": ("Level", "text"),
-            "quantity": ("Quantity", "text"),
-            "lavaan": ("lavaan", "estimate"),
-            "semopy": ("semopy", "estimate"),
-            "shown": ("Difference", "text"),
-            "limit": ("Limit", "text"),
-            "within": ("Within", "text"),
-        }
-        verdicts = {
-            name: (name.capitalize() if name == "rule" else name, "text") for name in self.verdicts
-        }
-        return [
-            Paragraph(
-                f"{names} {'agree' if self.agree else 'do not agree'} under"
-                f" {self.lavaan.context.method.describe()}.",
-                "key",
-            ),
-            table_of(
-                "The largest difference of each kind",
-                frame,
-                columns,
-                "Estimates and standard errors are compared on the standardised scale.",
-            ),
-            table_of("Level reached", self.verdicts, verdicts),
-            *paragraphs([f"Not compared: {text}" for text in self.not_compared], "warning"),
-            Paragraph(SHARED, "note"),
-        ]
 
 
 def _tolerance(name: str, value: float) -> tuple[str, float]:

@@ -1,140 +1,25 @@
 """Dimensional invariance: does each group need the same number of factors?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from pysemwrap.arrays import Array, correlation
-from pysemwrap.display.blocks import Block, Figure, Paragraph, Table, paragraphs, table_of
-from pysemwrap.display.numbers import plain
-from pysemwrap.display.result import Result
-from pysemwrap.errors import listing
 from pysemwrap.fitting.blas import one_blas_thread
-from pysemwrap.fitting.context import Context
-from pysemwrap.fitting.fit import FIT_COLUMNS
-from pysemwrap.fitting.fitter import CONFIGURAL, Fitter
+from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.fitting.job import Job
 from pysemwrap.fitting.parallel import run_tasks
 from pysemwrap.fitting.plan import Plan
+from pysemwrap.model.constraints import CONFIGURAL
 from pysemwrap.model.layout import LOADING
 from pysemwrap.model.parser import Parameter
 from pysemwrap.model.spec import Spec
 from pysemwrap.model.starts import start_from_loadings
+from pysemwrap.results.dimensions import Dimensions
 from pysemwrap.stats.eigen import echelon_axes, random_eigenvalues
 from pysemwrap.stats.indices import p_value
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Dimensions(Result):
-    """`n_factors` is what parallel analysis suggests in each cell; `agree` whether that is one
-    number.
-    """
-
-    n_factors: dict[object, int]
-    expected: int
-    eigenvalues: pd.DataFrame
-    tests: pd.DataFrame
-    fits: pd.DataFrame
-    warnings: tuple[str, ...]
-    context: Context
-
-    title = "Dimensions"
-
-    @property
-    def agree(self) -> bool:
-        return len(set(self.n_factors.values())) == 1
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row per cell: the suggested number of factors, and the fit of the model there alone."""
-        return self.fits.assign(n_factors=list(self.n_factors.values()))
-
-    def finding(self) -> str:
-        counts = sorted(set(self.n_factors.values()))
-        if self.agree:
-            return (
-                f"Parallel analysis suggests {counts[0]} factor{'s' * (counts[0] != 1)} in all"
-                f" {self.context.compared}; the model has {self.expected}."
-            )
-        parts = [
-            f"{count} in {listing([cell for cell, n in self.n_factors.items() if n == count], 4)}"
-            for count in counts
-        ]
-        return (
-            f"The {self.context.compared} may differ in their number of factors: parallel analysis"
-            f" suggests {'; '.join(parts)}. The model has {self.expected}."
-        )
-
-    def blocks(self) -> list[Block]:
-        first = self.eigenvalues[
-            self.eigenvalues["factor"] <= min(8, max(self.expected, *self.n_factors.values()) + 2)
-        ]
-        values = first["eigenvalue"].to_numpy().reshape(len(self.n_factors), -1)
-        rows = [
-            [str(cell), n, *row]
-            for (cell, n), row in zip(self.n_factors.items(), values, strict=True)
-        ]
-        note = (
-            "Factors: leading eigenvalues of the correlation matrix that exceed the 95th percentile"
-            " for uncorrelated normal data of the same size."
-        )
-        if self.context.method.estimator == "WLSMV":
-            note += (
-                " Polychoric correlations vary more than those, so a marginal last factor may be"
-                " chance."
-            )
-        tests = {
-            "group": ("Group", "text"),
-            "factors": ("Factors", "count"),
-            **{key: FIT_COLUMNS[key] for key in ("chisq", "df", "pvalue")},
-        }
-        shown: list[Block] = [
-            Paragraph(self.finding(), "key"),
-            Table(
-                "Eigenvalues and parallel analysis",
-                ["Group", "Factors", *(str(k + 1) for k in range(values.shape[1]))],
-                ["text", "count"] + ["number"] * values.shape[1],
-                plain(rows),
-                note,
-            ),
-        ]
-        if len(self.tests):
-            shown.append(
-                table_of(
-                    "Chi-square test that this many factors suffice, with all loadings free",
-                    self.tests,
-                    tests,
-                )
-            )
-        return [
-            *shown,
-            table_of(
-                "The model in each group alone",
-                self.fits,
-                {"group": ("Group", "text"), "n": ("N", "count")} | FIT_COLUMNS,
-            ),
-            *paragraphs(self.warnings, "warning"),
-        ]
-
-    def figures(self) -> list[Figure]:
-        shape = len(self.n_factors), -1
-        data = {
-            "cells": [str(cell) for cell in self.n_factors],
-            "observed": self.eigenvalues["eigenvalue"].to_numpy().reshape(shape)[:, :12],
-            "random": self.eigenvalues["random"].to_numpy().reshape(shape)[:, :12].max(0),
-        }
-        return [
-            Figure(
-                "scree",
-                "Eigenvalues by group, and the 95th percentile for random data of the smallest"
-                " group's size.",
-                plain(data),
-            )
-        ]
-
-    def references(self) -> tuple[str, ...]:
-        return ("horn1965",)
 
 
 def _exploratory(single: Fitter, k: int) -> Fitter:
@@ -180,16 +65,11 @@ def _examine(
         solution = _exploratory(single, k).solve()
         chisq = solution.statistic.scaled if single.method.scaled else solution.statistic.chisq
         tests.append((k, chisq, solution.table.df, p_value(chisq, solution.table.df)))
-        warnings += (
-            (
-                [
-                    f"{name}: the test of {k} free factors did not converge, which often means that fewer"
-                    " suffice."
-                ]
+        if solution.failure:
+            warnings.append(
+                f"{name}: the test of {k} free factors did not converge, which often means that"
+                " fewer suffice."
             )
-            if solution.failure
-            else []
-        )
     return (
         np.linalg.eigvalsh(correlation(single.discrepancy.cov[0]))[::-1],
         tests,

@@ -1,7 +1,5 @@
 """How much the bias matters: dMACS, fMACS, and the split of a sum score's difference."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -14,124 +12,16 @@ from pysemwrap.analyses.resampling import (
     require_rows,
 )
 from pysemwrap.arrays import Array
-from pysemwrap.display.blocks import Block, Paragraph, paragraphs, table_of
-from pysemwrap.display.numbers import number, percent
-from pysemwrap.display.result import Result
 from pysemwrap.errors import FitError, OptionError, listing
-from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.fitting.job import Job
 from pysemwrap.fitting.parallel import run_tasks
 from pysemwrap.model.constraints import Constraints
+from pysemwrap.results.effects import EffectSizes
 from pysemwrap.stats.bias import factor_distributions, item_bias
 
 _Signs = dict[str, dict[str, float]]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class EffectSizes(Result):
-    """`items` has a row per item and focal cell, `overall` per item, `composites` per factor and
-    focal cell.
-    """
-
-    model: str
-    reference: object
-    items: pd.DataFrame
-    overall: pd.DataFrame
-    composites: pd.DataFrame
-    bootstrap: int
-    failed: int
-    warnings: tuple[str, ...]
-    context: Context
-
-    title = "Size of the bias"
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.items.copy()
-
-    def findings(self) -> list[str]:
-        worst = self.items.loc[self.items["dmacs"].idxmax()]
-        if worst.dmacs < 1e-9:
-            return [
-                f"The {self.model} model holds all loadings and intercepts equal, so it shows no"
-                " bias. Use a partial model to size it."
-            ]
-        said = [
-            f"The largest bias is that of {worst['item']} in {self.context.name(worst.group)}"
-            f" (dMACS = {number(worst.dmacs)})."
-        ]
-        for row in (
-            self.composites[self.composites["bias"].abs() > 1e-9].itertuples()
-            if self.items["group"].nunique() == 1
-            else ()
-        ):
-            share = f" ({percent(row.bias_share)})" if 0 <= row.bias_share <= 1 else ""
-            said.append(
-                f"Of the {row.factor} score's difference of {number(row.difference)},"
-                f" {number(row.bias)}{share} is bias and {number(row.true)} is true difference."
-            )
-        return said
-
-    def blocks(self) -> list[Block]:
-        def interval(name: str) -> dict[str, tuple[str, str]]:
-            return {f"{name}_ci_lower {name}_ci_upper": ("95% CI", "number")}
-
-        cell = {"group": ("Group", "text")}
-        biased = self.items[self.items["dmacs"] > 1e-9]
-        varied = self.overall[self.overall["fmacs"] > 1e-9]
-        resampled = (
-            f" Intervals are percentiles of {self.bootstrap - self.failed} bootstrap samples;"
-            f" {self.failed} more failed."
-            if self.bootstrap
-            else ""
-        )
-        tables = [
-            (
-                f"Item bias against {self.context.name(self.reference)}, in the {self.model} model",
-                biased.sort_values("dmacs", ascending=False, kind="stable").head(40),
-                {"item": ("Item", "text")}
-                | cell
-                | {"dmacs": ("dMACS", "number")}
-                | interval("dmacs")
-                | {"dmacs_signed": ("Signed", "number")}
-                | interval("dmacs_signed"),
-                "In pooled standard deviations of the item; invariant items are 0 and not listed."
-                + (" The 40 largest are shown." if len(biased) > 40 else "")
-                + resampled,
-            ),
-            (
-                "Item bias over all groups",
-                varied if self.items["group"].nunique() > 1 else varied[:0],
-                {"item": ("Item", "text"), "fmacs": ("fMACS", "number")} | interval("fmacs"),
-                "",
-            ),
-            (
-                f"Sum scores minus those of {self.context.name(self.reference)}",
-                self.composites[self.composites["bias"].abs() > 1e-9],
-                {"factor": ("Factor", "text")}
-                | cell
-                | {
-                    "difference": ("Difference", "estimate"),
-                    "true": ("True", "estimate"),
-                    "bias": ("Bias", "estimate"),
-                }
-                | interval("bias")
-                | {"bias_share": ("Bias share", "percent")},
-                (
-                    "Differences are those that the model implies. A share is outside 0 to 100%"
-                    " where bias and true difference point opposite ways."
-                ),
-            ),
-        ]
-        return [
-            Paragraph(" ".join(self.findings()), "key"),
-            *(table_of(*table) for table in tables if len(table[1])),
-            *paragraphs(self.warnings, "warning"),
-        ]
-
-    def references(self) -> tuple[str, ...]:
-        return ("nye2011",)
 
 
 def _sizes(fitter: Fitter, constraints: Constraints, signs: _Signs) -> dict[str, Array]:
@@ -183,7 +73,7 @@ def _replicate(
 
 
 def require_common_scale(job: Job, fit: Fit, purpose: str) -> None:
-    ties = fit._estimates.solution.table.ties
+    ties = fit._estimates.ties
     if loose := [
         f for f in job.spec.scales if not (ties.unit_anchors[f] and ties.origin_anchors[f])
     ]:

@@ -6,9 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
-from pysemwrap.analyses.latent_result import LatentDifferences
 from pysemwrap.analyses.support import support_for
 from pysemwrap.arrays import Array, correlation, diagonal
 from pysemwrap.errors import OptionError, listing
@@ -18,7 +16,8 @@ from pysemwrap.model.constraints import reaches
 from pysemwrap.model.matrices import implied_moments
 from pysemwrap.model.parser import Parameter
 from pysemwrap.model.units import identify
-from pysemwrap.stats.delta import Z_95
+from pysemwrap.results.latent import LatentDifferences
+from pysemwrap.stats.delta import Z_95, two_sided
 from pysemwrap.stats.rules import Rule
 
 _ALIKE = 0.002  # a rival anchor set fits alike if its CFI is lower by no more than this
@@ -28,7 +27,7 @@ def _factor_covariances(fit: Fit, values: Array) -> Array:
     """[..., group, wave x factor x factor], from values like the fit's `base`."""
     estimates = fit._estimates
     layout = estimates.layout
-    index = np.array([layout.variables[f] for f in layout.spec.factors]).T
+    index = layout.factor_numbers
     cov = implied_moments(layout, estimates.under(estimates.table)(values)).cov
     return cov[..., index[:, :, None], index[:, None, :]].reshape(*values.shape[:-1], -1)
 
@@ -38,7 +37,7 @@ def _means(job: Job, fit: Fit, factors: list[str]) -> pd.DataFrame:
     layout = job.layout
     # Without effects coding's shift the reference means are 0, so a mean is its own difference.
     plain_table = replace(estimates.table, origins={})
-    index = np.array([layout.variables[f] for f in layout.spec.factors]).T.ravel()
+    index = layout.factor_numbers.ravel()
 
     def differences(values: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -52,7 +51,7 @@ def _means(job: Job, fit: Fit, factors: list[str]) -> pd.DataFrame:
     n = np.repeat(job.sample.sizes, layout.n_waves)[:, None]
     with np.errstate(all="ignore"):
         sd = np.sqrt((n * variances + n[0] * variances[0]) / (n + n[0]))
-        p = np.where(se > 0, 2 * ndtr(-np.abs(diff / se)), np.nan)
+        p = np.where(se > 0, two_sided(diff / se), np.nan)
     low, high = diff - Z_95 * se, diff + Z_95 * se
     return _long(
         job,
@@ -102,7 +101,7 @@ def _variances(job: Job, fit: Fit, factors: list[str]) -> tuple[pd.DataFrame, pd
             "ratio": ratio,
             "ci_lower": ratio * np.exp(-Z_95 * log_se),
             "ci_upper": ratio * np.exp(Z_95 * log_se),
-            "pvalue": np.where(log_se > 0, 2 * ndtr(-np.abs(np.log(ratio) / log_se)), np.nan),
+            "pvalue": np.where(log_se > 0, two_sided(np.log(ratio) / log_se), np.nan),
         }
         cor = correlation(cov)
     pairs = [
@@ -150,10 +149,8 @@ def _equality_tests(
 
 
 def _rivals(job: Job, fit: Fit, means: pd.DataFrame) -> pd.DataFrame:
-    """For each factor with freed intercepts, the reading in which those items are the unbiased
-    ones.
-    """
-    constraints, ties = fit._estimates.constraints, fit._estimates.solution.table.ties
+    """For each factor with freed intercepts, the reading in which those items are unbiased."""
+    constraints, ties = fit._estimates.constraints, fit._estimates.ties
     frames = []
     for factor in dict.fromkeys(means["factor"]):
         anchors = ties.origin_anchors[factor]
@@ -184,7 +181,7 @@ def _rivals(job: Job, fit: Fit, means: pd.DataFrame) -> pd.DataFrame:
 
 
 def latent_differences(job: Job, fit: Fit, rule: Rule) -> LatentDifferences:
-    spec, ties = job.spec, fit._estimates.solution.table.ties
+    spec, ties = job.spec, fit._estimates.ties
     scaled = [f for f in spec.factors if ties.unit_anchors[f]]
     located = [f for f in scaled if ties.origin_anchors[f]]
     if not scaled:

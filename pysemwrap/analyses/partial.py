@@ -3,24 +3,25 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from pysemwrap.analyses.candidates import added_parameters, carried_up, keeps_two, rank_by_score
-from pysemwrap.analyses.item_pairs import ALPHA, ItemPairs, test_pairs
-from pysemwrap.analyses.ladder import Ladder, climb
-from pysemwrap.analyses.steps import decide
-from pysemwrap.display.blocks import Block, Figure, Paragraph, paragraphs, table_of
-from pysemwrap.display.result import Result
+from pysemwrap.analyses.item_pairs import test_pairs
+from pysemwrap.analyses.ladder import climb
 from pysemwrap.errors import listing
-from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.job import Job
 from pysemwrap.io.progress import progress
 from pysemwrap.model.constraints import Constraints, ties_of
 from pysemwrap.model.parser import Parameter
-from pysemwrap.stats.rules import Decision, Rule
+from pysemwrap.results.item_pairs import ItemPairs
+from pysemwrap.results.partial import PartialSearch
+from pysemwrap.results.verdicts import decide
+from pysemwrap.stats.decisions import Decision
+from pysemwrap.stats.indices import ALPHA
+from pysemwrap.stats.rules import Rule
 
 METHODS = ("score", "pairs")
 _STEP_COLUMNS = [
@@ -35,80 +36,6 @@ _STEP_COLUMNS = [
     "stands_out",
 ]
 _CARRIED = "freed at a lower level"
-EXPLORATORY = (
-    "This search is exploratory: the data chose what to free, so the p-values that follow are too "
-    "lenient and the result needs replication."
-)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class PartialSearch(Result):
-    """`reached` says whether `fit` is supported at `target`; if not, `fit` is where the search
-    stopped.
-
-    `level` is the highest level supported with the parameters in `freed`.
-    """
-
-    target: str
-    method: str
-    reached: bool
-    level: str | None
-    freed: list[str]
-    steps: pd.DataFrame
-    fit: Fit
-    ladder: Ladder
-    pairs: dict[str, ItemPairs]
-    message: str
-    warnings: tuple[str, ...]
-    exploratory: bool = True
-
-    title = "Search for partial invariance"
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.steps.copy()
-
-    def blocks(self) -> list[Block]:
-        steps = self.steps.assign(
-            why=[
-                listing(cells, 4) or (basis if basis != "score" else "")
-                for cells, basis in zip(self.steps["stands_out"], self.steps["basis"], strict=True)
-            ]
-        )
-        columns = {
-            "level": ("Level", "text"),
-            "parameter": ("Freed", "text"),
-            "score": ("Score", "number"),
-            "df": ("df", "count"),
-            "p_score": ("p", "p"),
-            "expected_change": ("Expected", "number"),
-            "actual_change": ("Actual", "number"),
-            "why": ("Stands out, or reason", "text"),
-        }
-        robust = "robust score test" if self.fit.context.method.scaled else "score test"
-        note = (
-            f"Score: the {robust} of freeing the parameter in all {self.fit.context.compared}."
-            " Expected and Actual: the fall in the unscaled chi-square."
-        )
-        shown: list[Block] = [Paragraph(self.message, "key")]
-        for pairs in self.pairs.values():
-            shown += pairs.blocks()
-        if len(steps):
-            shown += [
-                table_of("Parameters freed, in order", steps, columns, note),
-                *self.ladder.tables("partial "),
-                Paragraph(EXPLORATORY, "note"),
-            ]
-        return shown + paragraphs([*self.warnings, *self.fit.warnings], "warning")
-
-    def _shown(self) -> list[Block]:
-        heading, *rest = super()._shown()
-        return [heading, self.fit.context.headline(), *rest]
-
-    def figures(self) -> list[Figure]:
-        return self.fit.figures()
-
-    def references(self) -> tuple[str, ...]:
-        return ("byrne1989", *(["cheung1999"] if self.method == "pairs" else []))
 
 
 class _Search:

@@ -2,42 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import pandas as pd
 
-from pysemwrap.display.blocks import Block, Paragraph, table_of
-from pysemwrap.display.result import Result
 from pysemwrap.errors import DataError
 from pysemwrap.model.columns import as_numbers, folded
 from pysemwrap.model.constraints import LEVELS, level_name
+from pysemwrap.results.printed import Judgement
+from pysemwrap.stats.decisions import highest_level
 from pysemwrap.stats.indices import p_value
-from pysemwrap.stats.rules import Decision, Rule, find_rule, highest_level, reached_words
+from pysemwrap.stats.named_rules import find_rule
+from pysemwrap.stats.rules import Rule
 
 _READ = ("chisq", "df", "cfi", "rmsea", "srmr", "gamma_hat", "mfi", "p_diff", "rmsea_d_ci_upper")
-
-
-@dataclass(frozen=True, repr=False)
-class Judgement(Result):
-    level: str | None
-    decisions: dict[str, Decision]
-    rule: Rule
-
-    title = "Verdict from printed indices"
-
-    def to_frame(self) -> pd.DataFrame:
-        columns = {
-            "verdict": reached_words(self.decisions),
-            "reason": {level: d.reason for level, d in self.decisions.items()},
-        }
-        return pd.DataFrame(columns).rename_axis("level")
-
-    def blocks(self) -> list[Block]:
-        columns = {name: (name.capitalize(), "text") for name in ("level", "verdict", "reason")}
-        return [
-            table_of(f"Rule {self.rule.name}", self.to_frame().reset_index(), columns),
-            Paragraph(f"Level reached: {self.level or 'none'}.", "key"),
-        ]
 
 
 def judge(

@@ -1,14 +1,11 @@
-"""The steps of a ladder: which constraints each has, and the verdict on one."""
+"""The steps of a ladder, and the constraints of each."""
 
 from collections.abc import Mapping
 
 from pysemwrap.errors import OptionError
-from pysemwrap.fitting.comparison import STOPPED_SHORT, Comparison
-from pysemwrap.fitting.fit import Fit
 from pysemwrap.model.constraints import Constraints, level_name, levels_of, reaches, ties_of
 from pysemwrap.model.layout import Layout
 from pysemwrap.model.parser import Parameter
-from pysemwrap.stats.rules import Decision, Rule
 
 
 def rungs(
@@ -42,20 +39,6 @@ def up_to(levels: Mapping[str, Constraints], level: object) -> dict[str, Constra
     return {key: constraints for key, constraints in levels.items() if reaches(name, key)}
 
 
-def decide(
-    rule: Rule, fit: Fit, loose: Fit | None = None, step: Comparison | None = None
-) -> Decision:
-    """A fit that failed never yields a verdict, nor does a step from one."""
-    if not fit.converged or (loose is not None and not loose.converged):
-        return Decision(
-            None,
-            "the model has no result" if not fit.converged else "the model before has no result",
-        )
-    rule = rule.for_size(fit.measures["ntotal"])
-    if loose is None or step is None:
-        return rule.configural(fit.judged)
-    if step.df_diff <= 0:
-        return Decision(None, "the step adds no testable constraint")
-    if step.reason == STOPPED_SHORT:
-        return Decision(None, step.reason.rstrip("."))
-    return rule.step(fit.level, loose.judged, fit.judged, step.p_diff, step.rmsea_d_ci_upper)
+def step_to(levels: Mapping[str, Constraints], level: object) -> list[Constraints]:
+    """The model before this level, if there is one, and the level's own."""
+    return list(up_to(levels, level).values())[-2:]

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 from pysemwrap.analyses.ladder import climb
-from pysemwrap.analyses.steps import decide, rungs
+from pysemwrap.analyses.steps import rungs
 from pysemwrap.fitting.fit import Fit
 from pysemwrap.fitting.job import Job
 from pysemwrap.model.constraints import reaches
+from pysemwrap.results.verdicts import decide
 from pysemwrap.stats.rules import Rule
 
 

@@ -1,6 +1,4 @@
-"""The commands. Exit 0: finished; 1: a fit failed or engines disagree; 2: bad input; 3: no such
-engine.
-"""
+"""The commands. docs/reference.md lists their exit codes."""
 
 import json
 import sys

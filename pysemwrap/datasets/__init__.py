@@ -6,7 +6,7 @@ import pandas as pd
 
 from pysemwrap.display.blocks import Table, table_of
 from pysemwrap.errors import FileError, choice
-from pysemwrap.fitting.comparison import STEP_COLUMNS, compare
+from pysemwrap.fitting.comparison import TEST_COLUMNS, compare
 from pysemwrap.fitting.fit import FIT_COLUMNS, Fit
 from pysemwrap.io.files import PathLike, read_bytes, write_whole
 from pysemwrap.io.readers import read_data
@@ -98,5 +98,5 @@ def gregorich_table(study: Study) -> Table:
     return table_of(
         "The models of Gregorich's Table 2",
         pd.DataFrame(rows),
-        columns | {key: STEP_COLUMNS[key] for key in ("chisq_diff", "df_diff", "p_diff")},
+        columns | TEST_COLUMNS,
     )

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import pandas as pd
 
 from pysemwrap.display.numbers import FORMATS, plain
+
+Width = TypeVar("Width", int, float)
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,11 @@ class Heading:
 class Paragraph:
     text: str
     tone: Literal["plain", "key", "warning", "note", "reference"] = "plain"
+
+    @property
+    def lead(self) -> str:
+        """The word that introduces it, if any."""
+        return self.tone.capitalize() if self.tone in ("warning", "note") else ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,14 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         return [name != "text" for name in self.formats]
+
+    def narrowed(self, widths: Sequence[Width], room: float, least: int) -> list[Width]:
+        """Take from the widest text column until all fit the room, or none is above `least`."""
+        found = list(widths)
+        words = [c for c, numeric in enumerate(self.numeric) if not numeric]
+        while words and sum(found) > room and found[c := max(words, key=found.__getitem__)] > least:
+            found[c] -= 1
+        return found
 
 
 @dataclass(frozen=True)
@@ -82,3 +97,7 @@ def paragraphs(
     texts: Sequence[str], tone: Literal["plain", "key", "warning", "note"]
 ) -> list[Block]:
     return [Paragraph(text, tone) for text in dict.fromkeys(texts)]
+
+
+def key_paragraph(sentences: Sequence[str]) -> list[Block]:
+    return [Paragraph(" ".join(sentences), "key")] if sentences else []

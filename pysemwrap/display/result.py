@@ -55,8 +55,12 @@ class Result(ABC):
             )
         return draw(self.figures()[0] if kind is None else found[choice("kind", kind, found)])
 
+    def _preface(self) -> list[Block]:
+        """What a result on its own must say, and a whole report says once."""
+        return []
+
     def _shown(self) -> list[Block]:
-        return [Heading(self.title), *self.blocks()]
+        return [Heading(self.title), *self._preface(), *self.blocks()]
 
     def __repr__(self) -> str:
         from pysemwrap.display.terminal import as_text

@@ -10,7 +10,6 @@ from pysemwrap.display.blocks import Block, Code, Heading, Paragraph, Table
 
 WIDTH = 100
 _MOST_ROWS = 120
-_PREFIXES = {"warning": "Warning: ", "note": "Note: "}
 
 
 def as_text(blocks: Iterable[Block]) -> str:
@@ -22,7 +21,7 @@ def as_text(blocks: Iterable[Block]) -> str:
                 lines = _wrap(block.text)
                 lines.append("=" * max(map(cell_len, lines)))
             case Paragraph():
-                lines = _wrap(_PREFIXES.get(block.tone, "") + block.text)
+                lines = _wrap(f"{block.lead}: {block.text}" if block.lead else block.text)
             case Table():
                 lines = _table(block)
             case Code():
@@ -53,13 +52,7 @@ def _table(table: Table) -> list[str]:
         for row in [list(table.headers), *table.texts[:_MOST_ROWS]]
     ]
     widths = [max(cell_len(row[c]) for row in rows) for c in range(len(table.headers))]
-    words = [c for c, numeric in enumerate(table.numeric) if not numeric]
-    while (
-        sum(widths) + 2 * len(widths) - 2 > WIDTH
-        and words
-        and widths[widest := max(words, key=widths.__getitem__)] > 18
-    ):
-        widths[widest] -= 1
+    widths = table.narrowed(widths, WIDTH + 2 - 2 * len(widths), 18)
     lines = _wrap(table.title)
     for columns in _panels(widths):
         rule = "-" * (sum(widths[c] + 2 for c in columns) - 2)
@@ -80,7 +73,8 @@ def _table(table: Table) -> list[str]:
                         for c, text, pad in zip(columns, texts, pads, strict=True)
                     ).rstrip()
                 )
-            lines += [rule] if number == 0 else []
+            if number == 0:
+                lines.append(rule)
     if len(table.rows) > _MOST_ROWS:
         lines.append(f"... and {len(table.rows) - _MOST_ROWS:,} more rows, which to_frame() has.")
     return lines + (_wrap(table.note) if table.note else [])

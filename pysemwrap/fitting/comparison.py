@@ -17,10 +17,8 @@ from pysemwrap.stats.categorical import CategoricalPoint
 from pysemwrap.stats.differences import difference, shifted_difference
 from pysemwrap.stats.indices import Statistic, p_value, rmsea_interval
 
-STEP_COLUMNS = {
-    "chisq_diff": ("Δχ²", "number"),
-    "df_diff": ("Δdf", "count"),
-    "p_diff": ("p", "p"),
+TEST_COLUMNS = {"chisq_diff": ("Δχ²", "number"), "df_diff": ("Δdf", "count"), "p_diff": ("p", "p")}
+STEP_COLUMNS = TEST_COLUMNS | {
     "cfi_diff": ("ΔCFI", "change"),
     "rmsea_diff": ("ΔRMSEA", "change"),
     "srmr_diff": ("ΔSRMR", "change"),
@@ -161,7 +159,7 @@ def _check_nested(loose: Estimates, tight: Estimates, df: int) -> None:
 def _is_nested(loose: Estimates, tight: Estimates) -> bool:
     """Whether every restriction of `loose` also holds in `tight`."""
     if loose.layout is tight.layout:
-        return loose.solution.table.ties.held <= tight.solution.table.ties.held
+        return loose.ties.held <= tight.ties.held
     a, b = _restrictions(loose), _restrictions(tight)
     for key in a.keys() | b.keys():
         before, after = a.get(key, 0.0), b.get(key, 0.0)
@@ -171,7 +169,7 @@ def _is_nested(loose: Estimates, tight: Estimates) -> bool:
 
 
 def _restrictions(estimates: Estimates) -> dict[object, float | str]:
-    held, fixed = estimates.solution.table.ties.held, estimates.layout.spec.fixed
+    held, fixed = estimates.ties.held, estimates.layout.spec.fixed
     return {
         (p.op, frozenset((p.lhs, p.rhs))): fixed.get(p, "equal" if p in held else "free")
         for p in estimates.layout.where

@@ -57,7 +57,8 @@ class Context:
             f"{label} {used:,}" + (f" ({dropped:,} dropped)" if dropped else "")
             for label, used, dropped in zip(self.groups, self.used, self.dropped, strict=True)
         ]
-        parts[0] += " (reference)" if len(parts) > 1 else ""
+        if len(parts) > 1:
+            parts[0] += " (reference)"
         lost = (
             f" {self.unlabelled:,} with no group label were dropped."
             if self.unlabelled

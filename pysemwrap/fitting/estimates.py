@@ -6,19 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from pysemwrap.arrays import Array
 from pysemwrap.errors import listing
 from pysemwrap.fitting.context import Context
 from pysemwrap.fitting.fitter import Fitter
 from pysemwrap.fitting.solution import Solution
-from pysemwrap.model.constraints import EQUAL, Constraints, ties_of
+from pysemwrap.model.constraints import EQUAL, Constraints, Ties, ties_of
 from pysemwrap.model.matrices import standardised
 from pysemwrap.model.parser import Parameter
 from pysemwrap.model.table import Table, build_table
 from pysemwrap.model.units import identify, majority_keys
-from pysemwrap.stats.delta import Z_95, standard_errors
+from pysemwrap.stats.delta import Z_95, standard_errors, two_sided
 
 
 class Estimates:
@@ -41,6 +40,10 @@ class Estimates:
             "fingerprint": self.fingerprint,
             "fitter": None,
         }
+
+    @property
+    def ties(self) -> Ties:
+        return self.solution.table.ties
 
     @cached_property
     def fingerprint(self) -> str:
@@ -148,7 +151,7 @@ class Estimates:
             "est": values,
             "se": se,
             "z": z,
-            "pvalue": 2 * ndtr(-np.abs(z)),
+            "pvalue": two_sided(z),
             "ci_lower": values - Z_95 * se,
             "ci_upper": values + Z_95 * se,
             "std_all": standardised(layout, values),

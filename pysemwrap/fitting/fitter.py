@@ -1,36 +1,31 @@
 """Fit one model to one sample under any constraints, remembering every solution."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from pysemwrap.arrays import Array, diagonal
+from pysemwrap.arrays import Array
 from pysemwrap.engines.base import Discrepancy, Engine, Session, Unrestricted, make_discrepancy
+from pysemwrap.fitting.attempts import Attempt, attempts, best_of, is_singular
 from pysemwrap.fitting.blas import one_blas_thread
 from pysemwrap.fitting.parallel import Item, Output, Workers, run_tasks
 from pysemwrap.fitting.plan import Plan
-from pysemwrap.fitting.solution import Solution, failed, is_admissible, join, likely_cause
-from pysemwrap.model.constraints import Constraints, ties_of
-from pysemwrap.model.layout import COVARIANCE, INTERCEPT, THRESHOLD
+from pysemwrap.fitting.solution import Solution, failed, join, likely_cause
+from pysemwrap.model.constraints import CONFIGURAL, Constraints, ties_of
 from pysemwrap.model.method import Method
 from pysemwrap.model.parser import Parameter
 from pysemwrap.model.sample import Group, Sample
 from pysemwrap.model.starts import (
-    constrained_start,
+    baseline_start,
     generic_values,
-    jittered,
-    moment_start,
-    negative_variance_start,
 )
 from pysemwrap.model.table import Table
-from pysemwrap.stats.blocks import Inverse
 from pysemwrap.stats.discrepancy import Point, at_values
 from pysemwrap.stats.indices import Statistic
 
-CONFIGURAL = Constraints()
 _ALONE = Workers(jobs=1)
 
 
@@ -128,9 +123,7 @@ class Fitter:
 
     @one_blas_thread
     def solve_all(self, wanted: Sequence[Constraints | None], label: str) -> list[Solution]:
-        """Each model starts from the configural solution, so the order they finish in cannot
-        matter.
-        """
+        """Each model starts from the configural solution, so their order cannot matter."""
         self.solve()
         return self.in_process(Fitter.solve, self, wanted, label, self._seconds)
 
@@ -165,7 +158,7 @@ class Fitter:
                 " have statistics. Give each factor three items or more.",
             )
         if constraints is None and not self.method.scaled and self.method.missing != "fiml":
-            values = self._baseline_start(table)  # which is the solution
+            values = self._baseline(table)  # which is the solution
             chisq = self._point_at(table, values).chisq
             return Solution(table, values, chisq, Statistic(float(chisq.sum()), table.df))
         if constraints is not None and not self._is_identified(table):
@@ -173,9 +166,7 @@ class Fitter:
         separable = not table.ties.held and self.n_groups > 1
         if not (separable and self.by_group):
             solution = self._best(table, constraints, patient=not separable)
-            if not separable or (
-                not solution.failure and is_admissible(table.layout, solution.values)
-            ):
+            if not separable or solution.admissible:
                 return solution
         # Alone, a difficult group gets further starts without holding up the others.
         singles = [self.alone(g) for g in range(self.n_groups)]
@@ -190,96 +181,26 @@ class Fitter:
                 point = self._point_at(table, generic_values(table, self.discrepancy.thresholds))
             except np.linalg.LinAlgError:
                 return True  # fixed values rule these out; the check after the fit remains
-            self.plan.identified[table] = not _is_singular(table, point)
+            self.plan.identified[table] = not is_singular(table, point)
         return self.plan.identified[table]
 
     def _best(self, table: Table, constraints: Constraints | None, patient: bool) -> Solution:
-        """The first admissible solution among the attempts, or else the one that fits best."""
-        found: list[Solution] = []
-        for attempt, start in self._attempts(table, constraints):
-            found.append(self._attempt(attempt, start))
-            good = [solution for solution in found if not solution.failure]
-            if (
-                not patient
-                or len(good) == 3
-                or (not found[-1].failure and is_admissible(table.layout, found[-1].values))
-            ):
-                break
-        # Within rounding, the later solution wins: it is the admissible one, if any is.
-        return min(reversed(good), key=lambda s: round(s.statistic.chisq, 3)) if good else found[0]
-
-    def _attempts(
-        self, table: Table, constraints: Constraints | None
-    ) -> Iterator[tuple[Table, Array]]:
+        data, session = self.open()
+        tries: Iterable[Attempt]
         if constraints is None:
-            yield table, self._baseline_start(table)
-            return
-        configural, sizes = self.plan.table(self.n_groups, CONFIGURAL), self.sample.sizes
-        own = self.solve() if table.ties.held else None
-        if own and not own.failure:
-            yield table, constrained_start(table, configural, own.values, sizes)
-        data = self.discrepancy
-        rough = (
-            moment_start(table.layout, data.mean, data.cov, data.thresholds)
-            if self._start is None
-            else self._start
-        )
-        yield table, constrained_start(table, configural, rough, sizes)
-        # A marker also lets a factor's variance turn negative, as it may in lavaan.
-        by_marker = self.plan.table(self.n_groups, constraints, "strongest")
-        start = constrained_start(by_marker, configural, rough, sizes)
-        yield by_marker, start
-        if (beyond := negative_variance_start(by_marker, start, data.cov)) is not None:
-            yield by_marker, beyond
-        for seed, attempt in enumerate(
-            (table, self.plan.table(self.n_groups, constraints, "marker"))
-        ):
-            yield (
-                attempt,
-                constrained_start(attempt, configural, jittered(table.layout, rough, seed), sizes),
-            )
-
-    def _attempt(self, table: Table, start: Array) -> Solution:
-        began = time.perf_counter()
-        estimate = self.session.fit(table, start)
-        self._seconds = time.perf_counter() - began
-        try:
-            with np.errstate(all="ignore"):
-                point = self._point_at(table, estimate.values)
-                singular = _is_singular(table, point)
-        except np.linalg.LinAlgError:
-            singular = False
+            tries = [Attempt(table, self._baseline(table))]
         else:
-            if estimate.converged and not singular:
-                statistic = Statistic(
-                    max(float(estimate.chisq.sum()), 0.0), table.df, estimate.trace, estimate.trace2
-                )
-                solution = Solution(
-                    table,
-                    estimate.values,
-                    estimate.chisq,
-                    statistic if table.df else replace(statistic, trace=0.0),
-                    messages=estimate.messages,
-                )
-                self._points[solution] = point
-                return solution
-        return failed(
-            table, likely_cause(table.layout, estimate.values, singular), estimate.messages
-        )
+            own = self.solve() if table.ties.held else None
+            configural = own.values if own and not own.failure else None
+            tries = attempts(self.plan, constraints, data, configural, self._start)
+        began = time.perf_counter()
+        solution = best_of(tries if patient else islice(tries, 1), session, data)
+        self._seconds = time.perf_counter() - began
+        return solution
 
-    def _baseline_start(self, table: Table) -> Array:
-        data, layout = self.discrepancy, table.layout
-        values = np.where(layout.kind == INTERCEPT, data.mean[:, layout.row], 0.0)
-        values += np.where(layout.kind == COVARIANCE, diagonal(data.cov)[:, layout.row], 0.0)
-        values[:, layout.of_kind[THRESHOLD]] = data.thresholds
-        return values
-
-
-def _is_singular(table: Table, point: Point) -> bool:
-    try:
-        return bool(table.n_ids) and Inverse(table, point.information()).is_singular()
-    except np.linalg.LinAlgError:
-        return True
+    def _baseline(self, table: Table) -> Array:
+        data = self.discrepancy
+        return baseline_start(table.layout, data.mean, data.cov, data.thresholds)
 
 
 def _solve_alone(constraints: Constraints | None, single: Fitter) -> Solution:

@@ -48,9 +48,7 @@ class Job:
         return self._comparisons[loose, tight]
 
     def own(self, fit: object, purpose: str) -> Fit:
-        """This job's Fit for the same constraints, after checking that `fit` is of this model and
-        data.
-        """
+        """This job's Fit for the constraints of `fit`, which must be of this model and data."""
         if not isinstance(fit, Fit):
             raise OptionError(f"{purpose} takes a Fit, such as study.fit('scalar') or search.fit.")
         theirs = fit._estimates

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,10 @@ class Solution:
     statistic: Statistic
     failure: str = ""
     messages: tuple[str, ...] = ()
+
+    @cached_property
+    def admissible(self) -> bool:
+        return not self.failure and is_admissible(self.table.layout, self.values)
 
 
 def failed(table: Table, reason: str, messages: tuple[str, ...] = ()) -> Solution:

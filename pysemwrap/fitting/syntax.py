@@ -9,45 +9,11 @@ from pysemwrap.arrays import Array
 from pysemwrap.model.layout import LOADING, Layout
 from pysemwrap.model.table import Table
 
-_RESERVED = frozenset(
-    [
-        "if",
-        "else",
-        "repeat",
-        "while",
-        "function",
-        "for",
-        "next",
-        "break",
-        "in",
-        "TRUE",
-        "FALSE",
-        "NULL",
-        "Inf",
-        "NaN",
-        "NA",
-        "T",
-        "F",
-        "c",
-        "start",
-        "label",
-        "equal",
-        "lower",
-        "upper",
-        "prior",
-        "rv",
-        "efa",
-        "group",
-        "block",
-        "level",
-        "class",
-        "weight",
-        "cluster",
-        "NA_integer_",
-        "NA_real_",
-        "NA_character_",
-        "NA_complex_",
-    ]
+# Words that R or lavaan's parser read as their own, and the columns that the script adds.
+_RESERVED = re.compile(
+    r"if|else|repeat|while|function|for|next|break|in|TRUE|FALSE|NULL|Inf|NaN|NA|T|F"
+    r"|NA_(integer|real|character|complex)_|c|start|label|equal|lower|upper|prior|rv|efa"
+    r"|group|block|level|class|weight|cluster|(eq|item|factor)\.[0-9]+|t[0-9]+"
 )
 _SECTIONS = {
     "loadings": "Loadings",
@@ -66,9 +32,7 @@ def lavaan_names(layout: Layout) -> list[str]:
     usable = [
         n
         for n in layout.variables
-        if re.fullmatch(r"[A-Za-z][A-Za-z0-9._]*", n)
-        and n not in _RESERVED
-        and not re.fullmatch(r"(eq|item|factor)\.[0-9]+|t[0-9]+", n)
+        if re.fullmatch(r"[A-Za-z][A-Za-z0-9._]*", n) and not _RESERVED.fullmatch(n)
     ]
     names = [""] * layout.n_variables
     for kind, group in (("item", spec.items), ("factor", spec.factors)):

@@ -36,6 +36,9 @@ class Constraints:
         return reaches(self.level, level)
 
 
+CONFIGURAL = Constraints()
+
+
 @dataclass(frozen=True)
 class Ties:
     """What is equal across cells, and through which indicators each factor's scale is shared."""

@@ -63,6 +63,11 @@ class Layout:
         return _number_variables(self.spec, self.n_waves)
 
     @cached_property
+    def factor_numbers(self) -> Array:
+        """The factors' variables, as [wave, factor]."""
+        return np.array([self.variables[f] for f in self.spec.factors]).T
+
+    @cached_property
     def where(self) -> dict[Parameter, Array]:
         """The slots of each parameter, one per wave. Covariances between waves are left out."""
         found: dict[Parameter, list[int]] = {}

@@ -14,6 +14,14 @@ MAX_ORDINAL_PARAMETERS = 12_000
 MIN_CLUSTERS = 10  # in each group
 
 
+def check_variables(items: int, waves: int) -> None:
+    if items * waves > MAX_VARIABLES:
+        raise DataError(
+            f"{items} items at {waves} waves pass the limit of {MAX_VARIABLES} variables. Test"
+            " fewer waves or scales at a time."
+        )
+
+
 def check_workload(groups: int, moments: int, slots: int, *, ordinal: bool, fiml: bool) -> None:
     """`moments` and `slots` count one group's sample statistics and parameters."""
     remedy = "Test fewer scales or groups at a time"

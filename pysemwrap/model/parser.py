@@ -26,19 +26,12 @@ def in_words(parameters: Iterable[Parameter]) -> str:
     nouns = {"=~": "loading", "~1": "intercept", "|": "threshold", "~~": "residual variance"}
     kinds: dict[str, list[str]] = {}
     for p in parameters:
-        paired = p.op == "~~" and p.lhs != p.rhs
-        name = (
-            p.rhs
-            if p.op == "=~"
-            else (
-                f"{p.lhs} with {p.rhs}"
-                if paired
-                else f"{p.lhs} ({p.rhs})"
-                if p.op == "|"
-                else p.lhs
-            )
-        )
-        kinds.setdefault("covariance" if paired else nouns[p.op], []).append(name)
+        noun, name = nouns[p.op], p.rhs if p.op == "=~" else p.lhs
+        if p.op == "|":
+            name = f"{p.lhs} ({p.rhs})"
+        elif p.op == "~~" and p.lhs != p.rhs:
+            noun, name = "covariance", f"{p.lhs} with {p.rhs}"
+        kinds.setdefault(noun, []).append(name)
     return listing(
         f"the {noun}{'s' * (len(names) > 1)} of {listing(names, 30)}"
         for noun, names in kinds.items()

@@ -21,4 +21,3 @@ class Request:
     subject: Hashable | None = None
     na_values: tuple[object, ...] = ()
     keep_values: tuple[object, ...] = ()
-    listwise: bool = False

@@ -24,6 +24,14 @@ def moment_start(layout: Layout, mean: Array, cov: Array, thresholds: Array) -> 
     return start_from_loadings(layout, loadings, related, mean, cov, thresholds)
 
 
+def baseline_start(layout: Layout, mean: Array, cov: Array, thresholds: Array) -> Array:
+    """Unrelated items; with complete rows this is the baseline model's solution."""
+    values = np.where(layout.kind == INTERCEPT, mean[:, layout.row], 0.0)
+    values += np.where(layout.kind == COVARIANCE, diagonal(cov)[:, layout.row], 0.0)
+    values[:, layout.of_kind[THRESHOLD]] = thresholds
+    return values
+
+
 def start_from_loadings(
     layout: Layout, loadings: Array, related: Array, mean: Array, cov: Array, thresholds: Array
 ) -> Array:

@@ -1,10 +1,7 @@
-"""The whole job: run the analyses that the findings call for, and lay them out."""
+"""The whole job: run the analyses that the findings call for."""
 
-import platform
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 
 from pysemwrap.analyses.alignment import alignment, can_align
 from pysemwrap.analyses.describe import describe
@@ -15,44 +12,24 @@ from pysemwrap.analyses.ladder import climb
 from pysemwrap.analyses.latent import latent_differences
 from pysemwrap.analyses.observed import observed_differences
 from pysemwrap.analyses.pairwise import pairwise
-from pysemwrap.analyses.partial import PartialSearch, search_partial
+from pysemwrap.analyses.partial import search_partial
 from pysemwrap.analyses.permutation import permutation
 from pysemwrap.analyses.selection import selection
-from pysemwrap.analyses.steps import up_to
-from pysemwrap.display.blocks import Block, Code, Heading, Paragraph, Table, paragraphs
+from pysemwrap.analyses.steps import step_to
 from pysemwrap.display.result import Result
 from pysemwrap.errors import PysemwrapError
 from pysemwrap.fitting.job import Job
 from pysemwrap.io.progress import progress
-from pysemwrap.model.constraints import Constraints, reaches
+from pysemwrap.model.constraints import reaches
 from pysemwrap.model.request import Request
-from pysemwrap.report import prose
 from pysemwrap.report.document import Document
-from pysemwrap.report.findings import Findings
-from pysemwrap.report.report import Report, reference_list, section
-from pysemwrap.report.script import r_script
-from pysemwrap.report.summary import summary
-from pysemwrap.stats.rules import Rule
+from pysemwrap.report.findings import Findings, Wishes
+from pysemwrap.report.outline import outline
+from pysemwrap.report.report import Report
+from pysemwrap.results.partial import PartialSearch
 
 MANY_GROUPS = 6  # from here on, alignment is added when scalar invariance fails
-_MOST_PAIRED = {"lavaan": 8, "semopy": 50}  # groups, for pairwise ladders that nobody asked for
-_ROWS_FILE = "rows.csv"
-
-
-@dataclass(frozen=True)
-class Wishes:
-    rule: Rule
-    method: str
-    levels: Mapping[str, Constraints]
-    title: str
-    seed: int
-    pairwise: bool | None
-    alignment: bool | None
-    crosscheck: Callable[[], Result] | None
-    permutations: int
-    bootstrap: int
-    selection: float | None
-    equivalence: float | None
+_MOST_PAIRED = {"lavaan": 20, "semopy": 50}  # groups, for pairwise ladders that nobody asked for
 
 
 def analyze(job: Job, wishes: Wishes, request: Request) -> Report:
@@ -61,7 +38,7 @@ def analyze(job: Job, wishes: Wishes, request: Request) -> Report:
         for stage in (_groundwork, _comparisons, _extras):
             advance(1)
             stage(job, wishes, found)
-        blocks = _layout(job, wishes, request, found)
+        blocks = outline(job, wishes, request, found)
     facts = {
         "level": found.ladder.level,
         "final_level": found.final.level,
@@ -115,7 +92,7 @@ def _comparisons(job: Job, wishes: Wishes, found: Findings) -> None:
         ),
         None,
     )
-    if scaled and any(not name.count("~~") for name in scaled.free):
+    if scaled and any(p.op != "~~" for p in scaled._estimates.released):
         _attempt(
             found, "effect sizes", lambda: effect_sizes(job, scaled, wishes.bootstrap, wishes.seed)
         )
@@ -139,7 +116,7 @@ def _extras(job: Job, wishes: Wishes, found: Findings) -> None:
     if margin := wishes.equivalence:
         _attempt(found, "equivalence", lambda: equivalence(ladder, margin))
     for level in ladder.steps if wishes.permutations else ():
-        models = list(up_to(wishes.levels, level).values())[-2:]
+        models = step_to(wishes.levels, level)
         _attempt(
             found,
             f"{level} permutation",
@@ -147,98 +124,3 @@ def _extras(job: Job, wishes: Wishes, found: Findings) -> None:
         )
     if wishes.crosscheck:
         _attempt(found, "crosscheck", wishes.crosscheck)
-
-
-def _layout(job: Job, wishes: Wishes, request: Request, found: Findings) -> list[Block]:
-    ladder, fit = found.ladder, found.fit
-    methods, cited = prose.methods(found)
-    blocks = [
-        *summary(found),
-        Heading("Text for a paper"),
-        Paragraph("Methods. " + methods),
-        Paragraph("Results. " + prose.results(found)),
-    ]
-    for name, result in found.results.items():
-        if result is ladder:
-            verdict = Paragraph(" ".join(ladder.verdict()), "key")
-            blocks += [
-                Heading("The ladder"),
-                verdict,
-                job.context.headline(),
-                *ladder.tables(),
-                ladder.rules_table(),
-                *ladder.cautions(),
-            ]
-        elif isinstance(result, PartialSearch):
-            blocks += [Heading(result.title), *result.blocks()]
-        elif result is fit:
-            free = [figure for figure in ladder.figures() if figure.kind == "loadings"]
-            blocks += [
-                Heading(f"The {fit.name} model"),
-                *paragraphs(fit.warnings, "warning"),
-                *free,
-                *(f for f in fit.figures() if f.kind != "loadings"),
-            ]
-        else:
-            blocks += section(
-                result,
-                (
-                    f"Permutation test of the {name.split()[0]} step"
-                    if name.endswith("permutation")
-                    else ""
-                ),
-            )
-    blocks += reference_list(
-        [*cited, *(key for result in found.results.values() for key in result.references())]
-    )
-    if "estimates" in found.results:
-        blocks += [Heading("Estimates"), fit.parameter_table()]
-    return blocks + _provenance(job, wishes, request, found)
-
-
-def _provenance(job: Job, wishes: Wishes, request: Request, found: Findings) -> list[Block]:
-    context, fitter = job.context, job.fitter
-    options = {
-        f.name: getattr(request, f.name)
-        for f in fields(request)
-        if getattr(request, f.name) not in (None, (), False) and f.name != "listwise"
-    }
-    facts = {
-        "pysemwrap": version("pysemwrap"),
-        "engine": f"{context.engine} {context.engine_version}",
-        "Python": (
-            f"{platform.python_version()} ("
-            + ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas"))
-            + ")"
-        ),
-        "estimator": context.method.describe(),
-        "identification": context.identification,
-        "rule": wishes.rule.name,
-        "search": wishes.method,
-        "seed": wishes.seed,
-        **{
-            name: ", ".join(map(str, value)) if isinstance(value, tuple) else value
-            for name, value in options.items()
-        },
-        "hash of the data used": job.sample.fingerprint[:32],
-    }
-    script = r_script(
-        fitter.plan, job.sample, fitter.method, wishes.levels, context.identification, _ROWS_FILE
-    )
-    rows = (
-        f"The script reads {_ROWS_FILE}, which this report leaves out because it holds the"
-        f" participants' answers. Write it with study.syntax(data_file='{_ROWS_FILE}'), or"
-        f" pysemwrap syntax --data-file {_ROWS_FILE}."
-    )
-    return [
-        Heading("Reproducing this report"),
-        Table(
-            "Versions and options",
-            ["Setting", "Value"],
-            ["text", "text"],
-            [[name, str(value)] for name, value in facts.items()],
-        ),
-        Code(f"lavaan syntax of the {found.fit.name} model", found.fit.syntax),
-        Code("R script for the ladder", script),
-        *paragraphs([rows] if _ROWS_FILE in script else [], "note"),
-    ]

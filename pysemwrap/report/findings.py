@@ -1,12 +1,19 @@
-"""Everything that `analyze` found, in one place for the prose and the layout."""
+"""What `analyze` was asked for, and everything that it found."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pysemwrap.analyses.ladder import Ladder
-from pysemwrap.analyses.partial import PartialSearch
 from pysemwrap.display.result import Result
 from pysemwrap.fitting.fit import Fit
+from pysemwrap.model.constraints import Constraints
+from pysemwrap.results.alignment import Alignment
+from pysemwrap.results.effects import EffectSizes
+from pysemwrap.results.ladder import Ladder
+from pysemwrap.results.latent import LatentDifferences
+from pysemwrap.results.observed import ObservedDifferences
+from pysemwrap.results.partial import PartialSearch
+from pysemwrap.stats.rules import Rule
 
 Kind = TypeVar("Kind", bound=Result)
 
@@ -20,6 +27,12 @@ class Findings:
     def get(self, kind: type[Kind]) -> Kind | None:
         return next((result for result in self.results.values() if isinstance(result, kind)), None)
 
+    def statements(self) -> list[str]:
+        """What the comparisons and effect sizes found, a paragraph for each."""
+        kinds = LatentDifferences, ObservedDifferences, EffectSizes, Alignment
+        said = (result.findings() for kind in kinds if (result := self.get(kind)))
+        return [" ".join(sentences) for sentences in said if sentences]
+
     @property
     def final(self) -> Ladder:
         """The partial ladder if the search got further than the full one."""
@@ -30,3 +43,19 @@ class Findings:
     def fit(self) -> Fit:
         """The tightest model that is supported, or else the configural one."""
         return self.final[self.final.level or "configural"]
+
+
+@dataclass(frozen=True)
+class Wishes:
+    rule: Rule
+    method: str
+    levels: Mapping[str, Constraints]
+    title: str
+    seed: int
+    pairwise: bool | None
+    alignment: bool | None
+    crosscheck: Callable[[], Result] | None
+    permutations: int
+    bootstrap: int
+    selection: float | None
+    equivalence: float | None

@@ -1,12 +1,8 @@
 """The methods and results paragraphs, built from the numbers."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 
-from pysemwrap.analyses.alignment import Alignment
-from pysemwrap.analyses.effects import EffectSizes
-from pysemwrap.analyses.latent_result import LatentDifferences
-from pysemwrap.analyses.observed import ObservedDifferences
-from pysemwrap.analyses.partial import PartialSearch
 from pysemwrap.display.numbers import change, index, number, p_phrase
 from pysemwrap.errors import listing
 from pysemwrap.fitting.comparison import Comparison
@@ -14,6 +10,10 @@ from pysemwrap.fitting.context import Context
 from pysemwrap.model.constraints import ADDED_ROLE
 from pysemwrap.model.parser import Parameter, in_words
 from pysemwrap.report.findings import Findings
+from pysemwrap.results.alignment import Alignment
+from pysemwrap.results.effects import EffectSizes
+from pysemwrap.results.ladder import Ladder
+from pysemwrap.results.partial import PartialSearch
 
 _ESTIMATORS = {
     "ML": "maximum likelihood",
@@ -47,6 +47,14 @@ _TESTS = {
     ),
     "Satorra (2000)": ("the scaled and shifted difference test (Satorra, 2000)", "satorra2000"),
 }
+_SOFTWARE = {
+    "lavaan": "lavaan {} (Rosseel, 2012)",
+    "semopy": "its joint estimator on semopy {} (Igolkina & Meshcheryakov, 2020)",
+}
+_SEARCHES = {
+    "score": "the constraint with the largest score test, one at a time",
+    "pairs": "the items outside the largest invariant set of item pairs (Cheung & Rensvold, 1999)",
+}
 _ROLES = {
     "second_loadings": "second-order loadings",
     "second_intercepts": "first-order factor intercepts",
@@ -55,164 +63,133 @@ _ROLES = {
 
 
 def _who(context: Context) -> str:
-    groups = listing(
-        f"{context.name(label)} (n = {n:,})"
-        for label, n in zip(context.groups, context.used, strict=True)
-    )
-    if len(context.groups) == 1 or len(context.groups) > 8:
-        groups = (
-            f"{len(context.groups)} groups (n = {min(context.used):,} to {max(context.used):,})"
-            if len(context.groups) > 1
-            else ""
-        )
-    waves = f"{len(context.waves)} waves of {sum(context.used):,} subjects" if context.waves else ""
-    return " and ".join(part for part in (groups, waves) if part)
+    sizes, parts = context.used, []
+    if len(sizes) > 8:
+        parts.append(f"{len(sizes)} groups (n = {min(sizes):,} to {max(sizes):,})")
+    elif len(sizes) > 1:
+        named = zip(map(context.name, context.groups), sizes, strict=True)
+        parts.append(listing(f"{name} (n = {n:,})" for name, n in named))
+    if context.waves:
+        parts.append(f"{len(context.waves)} waves of {sum(sizes):,} subjects")
+    return " and ".join(parts)
 
 
 def methods(found: Findings) -> tuple[str, list[str]]:
     """The paragraph, and the keys of what it cites."""
-    ladder, context, method = found.ladder, found.ladder.context, found.ladder.context.method
-    spec = ladder["configural"]._estimates.layout.spec
-    rule = ladder.rule.for_size(sum(context.used))
-    software = {
-        "lavaan": "lavaan {} (Rosseel, 2012)",
-        "semopy": "its joint estimator on semopy {} (Igolkina & Meshcheryakov, 2020)",
-    }[context.engine]
-    tests = [
-        _TESTS[name] for name in dict.fromkeys(step.test for step in ladder.steps.values()) if name
-    ]
-    added = [
-        _ROLES.get(ADDED_ROLE[level], ADDED_ROLE[level])
-        + (f" ({level})" if level != "thresholds" else "")
-        for level in ladder.steps
-    ]
-    said = [
-        (
-            f"We tested the measurement invariance of a {len(spec.factors)}-factor model of"
-            f" {len(spec.items)} items across {_who(context)} by confirmatory factor analysis"
-            f" (Gregorich, 2006), using pysemwrap {version('pysemwrap')} with"
-            f" {software.format(context.engine_version)}."
-        ),
-        f"Models were estimated by {_ESTIMATORS[method.estimator]}"
-        + (", with the Wishart likelihood" if method.likelihood == "wishart" else "")
-        + ".",
-        *([_MISSING.get(method.missing, "")] if method.missing in _MISSING else []),
-        *(
-            ["Sampling weights were normalised within groups."]
-            if "sampling weights" in context.design
-            else []
-        ),
-        *(
-            ["Standard errors and tests allow for clustering."]
-            if "cluster-robust" in context.design
-            else []
-        ),
-        *(["Each item's residuals were allowed to covary over time."] if context.waves else []),
-        f"Starting from the configural model, we held equal, in turn, the {listing(added)}.",
-        *(
-            (
-                [
-                    f"Nested models were compared by {listing(name for name, _ in tests)}, by changes in"
-                    f" {method.variant.replace('plain', 'the')} fit indices, and by RMSEA_D (Savalei et"
-                    " al., 2024)."
-                ]
-            )
-            if tests
-            else []
-        ),
-        f"A step was rejected if {rule.describe()}"
-        + (f", following {rule.source}." if rule.source else "."),
-    ]
+    ladder, context = found.ladder, found.ladder.context
+    tests = [_TESTS[name] for name in dict.fromkeys(s.test for s in ladder.steps.values()) if name]
+    said = [*_estimation(ladder), *_procedure(ladder, [name for name, _ in tests])]
     if search := found.get(PartialSearch):
-        how = (
-            "the constraint with the largest score test, one at a time,"
-            if search.method == "score"
-            else (
-                "the items outside the largest invariant set of item pairs (Cheung & Rensvold,"
-                " 1999),"
-            )
-        )
         said.append(
             "Where a step was rejected, an exploratory search for partial invariance (Byrne et"
-            f" al., 1989) freed {how} keeping at least two invariant items per factor."
+            f" al., 1989) freed {_SEARCHES[search.method]}, keeping at least two invariant items"
+            " per factor."
         )
-    said += ["Bias was sized by dMACS (Nye & Drasgow, 2011)."] if found.get(EffectSizes) else []
-    said += (
-        ["Factor means were also estimated by alignment (Asparouhov & Muthén, 2014)."]
-        if found.get(Alignment)
-        else []
-    )
-    return " ".join(said), [
-        context.engine,
-        *(key for _, key in tests),
-        *(["wu2016"] if method.estimator == "WLSMV" else []),
-    ]
+    if found.get(EffectSizes):
+        said.append("Bias was sized by dMACS (Nye & Drasgow, 2011).")
+    if found.get(Alignment):
+        said.append("Factor means were also estimated by alignment (Asparouhov & Muthén, 2014).")
+    cited = [context.engine, *(key for _, key in tests)]
+    if context.method.estimator == "WLSMV":
+        cited.append("wu2016")
+    return " ".join(said), cited
 
 
-def _step_text(step: Comparison) -> str:
-    test = (
-        ""
-        if step.reason
-        else f"Δχ²({step.df_diff}) = {number(step.chisq_diff)}, {p_phrase(step.p_diff)}, "
+def _estimation(ladder: Ladder) -> Iterator[str]:
+    context, spec = ladder.context, ladder["configural"]._estimates.layout.spec
+    method, software = context.method, _SOFTWARE[context.engine].format(context.engine_version)
+    yield (
+        f"We tested the measurement invariance of a {len(spec.factors)}-factor model of"
+        f" {len(spec.items)} items across {_who(context)} by confirmatory factor analysis"
+        f" (Gregorich, 2006), using pysemwrap {version('pysemwrap')} with {software}."
     )
-    return f"{test}ΔCFI = {change(step.cfi_diff)}, ΔRMSEA = {change(step.rmsea_diff)}"
+    wishart = ", with the Wishart likelihood" if method.likelihood == "wishart" else ""
+    yield f"Models were estimated by {_ESTIMATORS[method.estimator]}{wishart}."
+    if method.missing in _MISSING:
+        yield _MISSING[method.missing]
+    if "sampling weights" in context.design:
+        yield "Sampling weights were normalised within groups."
+    if "cluster-robust" in context.design:
+        yield "Standard errors and tests allow for clustering."
+    if context.waves:
+        yield "Each item's residuals were allowed to covary over time."
+
+
+def _procedure(ladder: Ladder, tests: list[str]) -> Iterator[str]:
+    added = listing(
+        _ROLES.get(ADDED_ROLE[level], ADDED_ROLE[level])
+        + ("" if level == "thresholds" else f" ({level})")
+        for level in ladder.steps
+    )
+    yield f"Starting from the configural model, we held equal, in turn, the {added}."
+    if released := list(ladder.fits.values())[-1]._estimates.released:
+        yield f"From the start, {in_words(released)} could differ."
+    if tests:
+        variant = ladder.context.method.variant.replace("plain", "the")
+        yield (
+            f"Nested models were compared by {listing(tests)}, by changes in {variant} fit indices,"
+            " and by RMSEA_D (Savalei et al., 2024)."
+        )
+    rule = ladder.rule.for_size(sum(ladder.context.used))
+    source = f", following {rule.source}" if rule.source else ""
+    yield f"A step was rejected if {rule.describe()}{source}."
 
 
 def results(found: Findings) -> str:
-    ladder, final = found.ladder, found.final
-    base, decision = ladder["configural"], ladder.decisions["configural"]
+    base = found.ladder["configural"]
     if not base.converged:
         return (
             "The configural model could not be estimated, so invariance was not tested."
             f" {base.warnings[0]}"
         )
-    fit = base.judged
-    quality = (
-        "was saturated"
-        if not fit["df"]
-        else (
-            "did not fit"
-            if not decision.passed
-            else (
-                "met only one of the two criteria of fit (CFI and RMSEA)"
-                if decision.caution
-                else "fitted acceptably"
-            )
-        )
+    said = [_configural(found.ladder)]
+    if found.ladder.decisions["configural"].passed:
+        # The partial ladder repeats the steps that came before anything was freed.
+        told = _steps(found.ladder, searched=False)
+        later = _steps(found.final, searched=True)
+        said += [*told.values(), *(text for step, text in later.items() if step not in told)]
+    return " ".join([*said, *found.statements(), *found.fit.warnings])
+
+
+def _configural(ladder: Ladder) -> str:
+    fit, decision = ladder["configural"].judged, ladder.decisions["configural"]
+    if not fit["df"]:
+        return "The configural model was saturated."
+    if not decision.passed:
+        quality = "did not fit"
+    elif decision.caution:
+        quality = "met only one of the two criteria of fit (CFI and RMSEA)"
+    else:
+        quality = "fitted acceptably"
+    return (
+        f"The configural model {quality}, χ²({fit['df']}) = {number(fit['chisq'])},"
+        f" {p_phrase(fit['pvalue'])}, CFI = {index(fit['cfi'])}, RMSEA = {index(fit['rmsea'])},"
+        f" 90% CI {index([fit['rmsea_ci_lower'], fit['rmsea_ci_upper']])}, SRMR ="
+        f" {index(fit['srmr'])}."
     )
-    said = [
-        f"The configural model {quality}"
-        + (
-            f", χ²({fit['df']}) = {number(fit['chisq'])}, {p_phrase(fit['pvalue'])}, CFI ="
-            f" {index(fit['cfi'])}, RMSEA = {index(fit['rmsea'])}, 90% CI"
-            f" {index([fit['rmsea_ci_lower'], fit['rmsea_ci_upper']])}, SRMR ="
-            f" {index(fit['srmr'])}."
-            if fit["df"]
-            else "."
-        )
-    ]
-    told: set[tuple[str, tuple[str, ...]]] = set()
-    for source in (ladder, final) if decision.passed else ():
-        freed: list[Parameter] = []
-        for level, step in source.steps.items():
-            passed, model = source.decisions[level].passed, source[level]
-            lead = (
-                "After freeing"
-                f" {in_words(p for p in model._estimates.released if p not in freed)}, "
-                if source is not ladder and model._estimates.released != freed
-                else ""
-            )
-            freed = model._estimates.released
-            if (level, model.free) not in told:
-                text = f"{model.name} invariance " + (
-                    "could not be judged."
-                    if passed is None
-                    else f"was {'supported' if passed else 'rejected'}, {_step_text(step)}."
-                )
-                said.append(lead + text if lead else text[0].upper() + text[1:])
-            told.add((level, model.free))
-            if not passed:
-                break
-    for kind in (LatentDifferences, ObservedDifferences, EffectSizes, Alignment):
-        said += result.findings() if (result := found.get(kind)) else []
-    return " ".join([*said, *found.fit.warnings])
+
+
+def _steps(ladder: Ladder, searched: bool) -> dict[tuple[str, tuple[str, ...]], str]:
+    """A sentence for each step up to the first that fails, by its level and what is free."""
+    said: dict[tuple[str, tuple[str, ...]], str] = {}
+    before: list[Parameter] = []
+    for level, step in ladder.steps.items():
+        passed, model = ladder.decisions[level].passed, ladder[level]
+        text = f"{model.name} invariance {_outcome(passed, step)}."
+        released = model._estimates.released
+        if searched and released != before:
+            text = f"after freeing {in_words(p for p in released if p not in before)}, {text}"
+        said[level, model.free], before = text[0].upper() + text[1:], released
+        if not passed:
+            break
+    return said
+
+
+def _outcome(passed: bool | None, step: Comparison) -> str:
+    if passed is None:
+        return "could not be judged"
+    parts = ["was supported" if passed else "was rejected"]
+    if not step.reason:
+        parts += [f"Δχ²({step.df_diff}) = {number(step.chisq_diff)}", p_phrase(step.p_diff)]
+    parts += [f"ΔCFI = {change(step.cfi_diff)}", f"ΔRMSEA = {change(step.rmsea_diff)}"]
+    return ", ".join(parts)

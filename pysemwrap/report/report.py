@@ -49,8 +49,7 @@ def reference_list(keys: Iterable[str]) -> list[Block]:
 
 
 class Report(Result):
-    """Compose a report from results and paragraphs of your own: `Report(ladder, "Some text.",
-    search)`.
+    """Results and paragraphs of your choice, as in `Report(ladder, "Some text.", search)`.
 
     `results` holds the results by name, and `failures` what an analysis could not do.
     """
@@ -157,8 +156,6 @@ class Report(Result):
 
 
 def load_report(path: PathLike) -> Report:
-    """Open a report saved as JSON, to read its numbers with `to_dict()` or save it in another
-    format.
-    """
+    """Open a report saved as JSON, to read it with `to_dict()` or save it in another format."""
     document = json.read(read_text(path), str(path))
     return Report.of(document, {}, document.results.get("failures", {}))

@@ -1,18 +1,16 @@
 """The report's first section: the answer in plain words."""
 
-from pysemwrap.analyses.alignment import Alignment
-from pysemwrap.analyses.crosscheck import Crosscheck
-from pysemwrap.analyses.dimensions import Dimensions
-from pysemwrap.analyses.effects import EffectSizes
-from pysemwrap.analyses.latent_result import LatentDifferences
-from pysemwrap.analyses.observed import ObservedDifferences
-from pysemwrap.analyses.pairwise import Pairwise
-from pysemwrap.analyses.partial import EXPLORATORY, PartialSearch
-from pysemwrap.analyses.permits import untested_factors
 from pysemwrap.display.blocks import Block, Heading, Paragraph, Table, paragraphs
 from pysemwrap.errors import listing
 from pysemwrap.model.parser import in_words
 from pysemwrap.report.findings import Findings
+from pysemwrap.results.crosscheck import Crosscheck
+from pysemwrap.results.dimensions import Dimensions
+from pysemwrap.results.latent import LatentDifferences
+from pysemwrap.results.observed import ObservedDifferences
+from pysemwrap.results.pairwise import Pairwise
+from pysemwrap.results.partial import EXPLORATORY, PartialSearch
+from pysemwrap.results.permits import unequal_covariances, untested_factors
 
 
 def summary(found: Findings) -> list[Block]:
@@ -21,9 +19,7 @@ def summary(found: Findings) -> list[Block]:
         Paragraph(" ".join(_answer(found)), "key"),
         _comparisons(found),
     ]
-    for kind in (LatentDifferences, ObservedDifferences, EffectSizes, Alignment):
-        if (result := found.get(kind)) and (said := result.findings()):
-            shown.append(Paragraph(" ".join(said)))
+    shown += map(Paragraph, found.statements())
     if (pairs := found.get(Pairwise)) and (
         sets := pairs.comparable_sets("scalar" if "scalar" in pairs.levels else "metric")
     ):
@@ -68,39 +64,37 @@ def _answer(found: Findings) -> list[str]:
     ):
         said.append(f"The {stop} step is not supported ({ladder.decisions[stop].reason}).")
     means = [allowed for kind, allowed in final.permits.items() if kind.endswith("factor means")]
-    return [
-        *said,
-        (
-            "Factor means may be compared."
-            if all(means)
-            else (
-                "First-order factor means may be compared."
-                if any(means)
-                else "Factor means should not be compared."
-            )
-        ),
-    ]
+    if all(means):
+        return [*said, "Factor means may be compared."]
+    if any(means):
+        return [*said, "First-order factor means may be compared."]
+    return [*said, "Factor means should not be compared."]
 
 
 def _comparisons(found: Findings) -> Table:
-    observed, rows = found.get(ObservedDifferences), []
-    lone = untested_factors(found.fit._estimates.solution.table.ties)
+    rows: list[list[object]] = []
     for kind, allowed in found.final.permits.items():
-        scope = ("all factors" + (f" but {listing(lone)}" if lone else "")) if allowed else ""
-        if observed and allowed and kind.startswith("observed"):
-            items = observed.tests[observed.tests["kind"] == "item"]
-            barred = items["score"][
-                ~items["mean_defensible" if kind.endswith("means") else "variance_defensible"]
-            ]
-            scope = (
-                f"all items and their sums, except {listing(barred, 30)}"
-                if len(barred)
-                else "all items and their sums"
-            )
-        rows.append([kind.capitalize(), "partly" if "except" in scope else allowed, scope])
+        scope, exceptions = _scope(found, kind) if allowed else ("", [])
+        if exceptions:
+            rows.append([kind.capitalize(), "partly", f"{scope}, except {listing(exceptions, 30)}"])
+        else:
+            rows.append([kind.capitalize(), allowed, scope])
     return Table(
         "Which comparisons are defensible", ["Comparison", "Defensible", "For"], ["text"] * 3, rows
     )
+
+
+def _scope(found: Findings, kind: str) -> tuple[str, list[str]]:
+    """What a permitted kind of comparison covers, and the exceptions."""
+    estimates, observed = found.fit._estimates, found.get(ObservedDifferences)
+    if not kind.startswith("observed"):
+        return "all factors", untested_factors(estimates.ties)
+    if not observed:
+        return "the items whose parameters are all equal", []
+    items, means = observed.tests[observed.tests["kind"] == "item"], kind.endswith("means")
+    barred = list(items["score"][~items["mean_defensible" if means else "variance_defensible"]])
+    pairs = [] if means else unequal_covariances(estimates.layout, estimates.ties)
+    return "all items and their sums", barred + [f"{p.lhs} together with {p.rhs}" for p in pairs]
 
 
 def _limits(found: Findings) -> list[str]:

@@ -111,8 +111,9 @@ def align(problem: Problem, starts: int, rng: np.random.Generator) -> Optimum:
 
 
 def covariances(problem: Problem, theta: Array, cov: Array) -> tuple[Array, Array]:
-    """Covariances across groups, in the first group's units, of theta [2, group, group] and of the
-    aligned parameters [parameter, group, group].
+    """Covariances across groups of theta and of the aligned parameters, in reference units.
+
+    They come as [2, group, group] and [parameter, group, group].
 
     `cov` is that of each group's configural loadings and intercepts. The optimum's dependence on
     them follows from the implicit function theorem.
@@ -195,9 +196,7 @@ def deviating(values: Array, cov: Array, shares: Array) -> tuple[Array, float]:
 
 
 def r_squared(problem: Problem, theta: Array) -> Array:
-    """The share of each configural parameter's variance over groups that factor means and variances
-    explain.
-    """
+    """The share of each configural parameter's variance over groups that theta explains."""
     p = problem.loadings.shape[1]
     average = problem.aligned(theta).mean(0)
     explained = np.hstack(

@@ -34,7 +34,7 @@ def _nodes(dimensions: int, linear: bool) -> tuple[Array, Array]:
 def factor_distributions(layout: Layout, values: Array) -> tuple[Array, Array]:
     """Means [cell, factor] and covariances [cell, factor, factor]."""
     implied, m = implied_moments(layout, values), len(layout.spec.factors)
-    index = np.array([layout.variables[f] for f in layout.spec.factors]).T
+    index = layout.factor_numbers
     return implied.mean[:, index].reshape(-1, m), implied.cov[
         :, index[:, :, None], index[:, None, :]
     ].reshape(-1, m, m)

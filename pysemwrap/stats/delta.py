@@ -3,10 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtr
 
 from pysemwrap.arrays import Array, diagonal
 
 Z_95 = 1.959963984540054
+
+
+def two_sided(z: Array | float) -> Array:
+    """The p-value of a standard normal statistic."""
+    return 2 * ndtr(-np.abs(z))
 
 
 def jacobian(function: Callable[[Array], Array], values: Array, cov: Array) -> Array:

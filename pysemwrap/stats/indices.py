@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from scipy.special import chdtrc, chndtr, chndtrinc, ndtri
 
+ALPHA = 0.05  # of the tests that no rule governs
+
 
 @dataclass(frozen=True)
 class Statistic:
@@ -85,9 +87,7 @@ def _floor(value: float) -> float:
 def _indices(
     excess: float, df: int, null_excess: float, null_df: int, n: float, items: int
 ) -> dict[str, float]:
-    """The indices that depend on how far the model's and the baseline's chi-squares exceed their
-    means.
-    """
+    """The indices that follow from how far the two chi-squares exceed their means."""
     worst = math.nan if math.isnan(excess + null_excess) else max(excess, null_excess, 0.0)
     return {
         "cfi": 1.0 if worst < 1e-9 else 1 - _floor(excess) / worst,

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from pysemwrap.display.numbers import change, index, p_phrase
-from pysemwrap.errors import OptionError, choice, proportion
+from pysemwrap.errors import OptionError, proportion
 from pysemwrap.model.constraints import level_name
+from pysemwrap.stats.decisions import Decision
 
 Limit = float | Mapping[str, float] | None
 
@@ -19,31 +20,7 @@ _INDICES = {
     "gamma_hat": (-1, "gamma-hat"),
     "mfi": (-1, "NCI"),
 }
-_LOADING_LEVELS = ("metric", "metric_second")
-
-
-@dataclass(frozen=True)
-class Decision:
-    """`passed` is None where the rule cannot decide; that never counts as a pass."""
-
-    passed: bool | None
-    reason: str
-    caution: bool = False
-
-    @property
-    def word(self) -> str:
-        return (
-            "no verdict"
-            if self.passed is None
-            else "rejected"
-            if not self.passed
-            else "caution"
-            if self.caution
-            else "supported"
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+LOADING_LEVELS = ("metric", "metric_second")
 
 
 @dataclass(frozen=True)
@@ -105,7 +82,7 @@ class Rule:
             if not isinstance(limit, Mapping):
                 return index(limit)
             if (
-                len({limit.get(level) for level in limit if level not in _LOADING_LEVELS}) == 1
+                len({limit.get(level) for level in limit if level not in LOADING_LEVELS}) == 1
                 and "metric" in limit
                 and "scalar" in limit
             ):
@@ -121,11 +98,8 @@ class Rule:
             for name, (sign, label) in _INDICES.items()
             if getattr(self, name) is not None
         ]
-        parts += (
-            [f"the 90% interval of RMSEA_D passed {spelled(self.rmsea_d)}"]
-            if self.rmsea_d is not None
-            else []
-        )
+        if self.rmsea_d is not None:
+            parts.append(f"the 90% interval of RMSEA_D passed {spelled(self.rmsea_d)}")
         text = (
             f"{parts[0]} and either {' or '.join(parts[1:])}"
             if self.confirm
@@ -205,67 +179,3 @@ def _visible(moved: float, limit: float) -> str:
     if change(moved) == change(limit) and abs(moved - limit) > 1e-12:
         return f"{moved:+.5f}".replace("0.", ".", 1)
     return change(moved)
-
-
-def _by_level(loadings: float, others: float) -> dict[str, float]:
-    return dict.fromkeys(
-        ("thresholds", "scalar", "scalar_second", "strict"), others
-    ) | dict.fromkeys(_LOADING_LEVELS, loadings)
-
-
-_CHEN = Rule(
-    "chen2007",
-    cfi=0.010,
-    rmsea=0.015,
-    srmr=_by_level(0.030, 0.010),
-    confirm=True,
-    source="Chen (2007)",
-)
-RULES = {
-    rule.name: rule
-    for rule in (
-        Rule("cheung2002", cfi=0.01, source="Cheung and Rensvold (2002)"),
-        Rule("chisq", alpha=0.05, source="Gregorich (2006)"),
-        replace(
-            _CHEN,
-            small_samples=replace(_CHEN, cfi=0.005, rmsea=0.010, srmr=_by_level(0.025, 0.005)),
-        ),
-        Rule(
-            "rutkowski2014",
-            cfi=_by_level(0.020, 0.010),
-            rmsea=_by_level(0.030, 0.010),
-            source="Rutkowski and Svetina (2014)",
-        ),
-        Rule(
-            "wu2007",
-            cfi=0.01,
-            decimals=2,
-            configural_cfi=None,
-            configural_rmsea=0.05,
-            source="Wu, Li and Zumbo (2007)",
-        ),
-    )
-}
-
-
-def find_rule(rule: object) -> Rule:
-    return rule if isinstance(rule, Rule) else RULES[choice("rule", rule, RULES)]
-
-
-def highest_level(decisions: Mapping[str, Decision]) -> str | None:
-    """The last level that is supported with all those before it."""
-    reached = None
-    for level, decision in decisions.items():
-        if not decision.passed:
-            break
-        reached = level
-    return reached
-
-
-def reached_words(decisions: Mapping[str, Decision]) -> dict[str, str]:
-    """Steps above one that failed are not judged: they rest on a rejected model."""
-    words, blocked = {}, False
-    for level, decision in decisions.items():
-        words[level] = "not reached" if blocked and decision.passed is not None else decision.word
-        blocked = blocked or not decision.passed
-    return words

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import ndtr
 
 from pysemwrap.arrays import Array, diagonal
 from pysemwrap.model.layout import Layout
 from pysemwrap.model.matrices import implied_moments, loading_matrix
+from pysemwrap.stats.delta import two_sided
 from pysemwrap.stats.indices import p_value
 
 
@@ -45,14 +45,12 @@ def mardia(rows: Array) -> dict[str, float]:
         "mardia_skew": skew,
         "mardia_skew_p": p_value(n * skew / 6, p * (p + 1) * (p + 2) / 6),
         "mardia_kurtosis_z": z,
-        "mardia_kurtosis_p": float(2 * ndtr(-abs(z))),
+        "mardia_kurtosis_p": float(two_sided(z)),
     }
 
 
 def omega(layout: Layout, values: Array, factor: str, signs: Mapping[str, float]) -> Array:
-    """McDonald's omega in each cell: the factor's share of the model-implied variance of the keyed
-    sum.
-    """
+    """McDonald's omega by cell: the factor's share of the implied variance of the keyed sum."""
     cov, loadings = implied_moments(layout, values).cov, loading_matrix(layout, values)
     found = []
     for wave, column in enumerate(layout.variables[factor]):

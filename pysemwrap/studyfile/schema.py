@@ -2,20 +2,22 @@
 
 import tomllib
 from collections.abc import Hashable
+from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from pysemwrap.errors import DataError, FileError, OptionError, nearest
 from pysemwrap.model.moments import Moments
+from pysemwrap.stats.rules import Rule
 
 VERSION = 1
 _MOST_CHARACTERS = 20_000_000
 
 Label = str | int | float | bool
 Names = str | list[str]
-Limit = float | dict[str, float] | None
 
 
 class _Strict(BaseModel):
@@ -31,20 +33,9 @@ class _GroupMoments(_Strict):
     cor: list[list[float]] | None = None
 
 
-class _OwnRule(_Strict):
-    name: str = "custom"
-    alpha: float | None = None
-    cfi: Limit = None
-    rmsea: Limit = None
-    srmr: Limit = None
-    gamma_hat: Limit = None
-    mfi: Limit = None
-    rmsea_d: Limit = None
-    confirm: bool = False
-    decimals: int | None = None
-    configural_cfi: float | None = None
-    configural_rmsea: float | None = None
-    source: str = ""
+# The arguments of Rule. Only those that the file sets are passed on.
+_RULE_KEYS: dict[str, Any] = {f.name: (f.type, f.default) for f in fields(Rule) if f.repr}
+_OwnRule = create_model("_OwnRule", __base__=_Strict, **_RULE_KEYS)
 
 
 class Settings(_Strict):
@@ -77,7 +68,7 @@ class Settings(_Strict):
     keep_values: float | list[float] | None = None
     sheet: str | None = None
     jobs: int | None = None
-    rule: str | _OwnRule | None = None
+    rule: str | _OwnRule | None = None  # type: ignore[valid-type]
     method: str | None = None
     free: Names | None = None
     title: str | None = None

@@ -21,89 +21,84 @@ _BOUND = 0.999  # on a correlation, as in lavaan
 
 
 def estimate_categorical(group: Group, categories: tuple[int, ...]) -> CategoricalGroup:
-    counts, width = np.array(categories), max(categories)
-    codes = (
-        np.nan_to_num(group.data, nan=width).astype(np.int16).T.copy()
-    )  # a gap is one more category
-    i, j = np.triu_indices(len(counts), 1)
-    weight = group.row_weights
+    found = _TwoStep(group, np.array(categories))
+    inverse = np.linalg.inv(found.bread())
 
-    margins = np.array([np.bincount(c, weight, width + 1)[:width] for c in codes])
-    shares = margins / margins.sum(1, keepdims=True)
-    real = np.arange(width - 1) < counts[:, None] - 1
-    inner = np.where(real, ndtri(np.where(real, shares.cumsum(1)[:, :-1], 0.5)), _FAR)
-    cuts = np.pad(inner, ((0, 0), (1, 1)), constant_values=((0, 0), (-_FAR, _FAR)))
+    def gamma(design: Group) -> Array:
+        return group.n * inverse @ cross_product(by_unit(design, found.row_scores())) @ inverse.T
 
-    def tables(by: Array) -> Array:
-        found = [
-            np.bincount(codes[a] * (width + 1) + codes[b], by, (width + 1) ** 2)
+    covariance = gamma(group)
+    unclustered = covariance if group.clusters is None else gamma(replace(group, clusters=None))
+    statistics = np.r_[found.inner[found.real], found.rho]
+    return CategoricalGroup(group, statistics, covariance, 1 / unclustered.diagonal())
+
+
+class _TwoStep:
+    """Thresholds from the margins, then each pair's correlation; and the scores of both."""
+
+    def __init__(self, group: Group, counts: Array) -> None:
+        self.width = width = int(counts.max())
+        self.i, self.j = i, j = np.triu_indices(len(counts), 1)
+        # A gap is one more category.
+        self.codes = codes = np.nan_to_num(group.data, nan=width).astype(np.int16).T.copy()
+        weight = group.row_weights
+
+        self.margins = np.array([np.bincount(c, weight, width + 1)[:width] for c in codes])
+        shares = self.margins / self.margins.sum(1, keepdims=True)
+        self.real = np.arange(width - 1) < counts[:, None] - 1  # the rest is padding
+        below = np.where(self.real, shares.cumsum(1)[:, :-1], 0.5)
+        self.inner = np.where(self.real, ndtri(below), _FAR)
+        self.cuts = np.pad(self.inner, ((0, 0), (1, 1)), constant_values=((0, 0), (-_FAR, _FAR)))
+
+        tables = [
+            np.bincount(codes[a] * (width + 1) + codes[b], weight, (width + 1) ** 2)
             for a, b in zip(i, j, strict=True)
         ]
-        return np.reshape(found, (len(i), width + 1, width + 1))[:, :width, :width]
+        self.observed = np.reshape(tables, (len(i), width + 1, width + 1))[:, :width, :width]
+        h, k = self.cuts[i][:, :, None], self.cuts[j][:, None, :]
+        binary = (counts[i] == 2) & (counts[j] == 2)
+        self.rho = _correlations(_without_empty_cell(self.observed, binary), h, k)
 
-    observed = tables(weight)
-    h, k = cuts[i][:, :, None], cuts[j][:, None, :]
-    rho = _correlations(_without_empty_cell(observed, (counts[i] == 2) & (counts[j] == 2)), h, k)
+        # Scores: a table of them by category for the thresholds, and by cell for the correlations.
+        self.crossing = np.eye(width, width - 1) - np.eye(width, width - 1, -1)
+        per_share = ((shares > 0) / np.maximum(shares, 1e-300))[:, :, None]
+        self.of_cuts = self.crossing * normal_density(self.inner)[:, None, :] * per_share
+        self.chance, slope = _cells(h, k, self.rho)
+        self.of_rho = np.where(self.observed > 0, slope / self.chance, 0.0)
 
-    # Scores: a table of them by category for the thresholds, and by cell for the correlations.
-    crossing = np.eye(width, width - 1) - np.eye(width, width - 1, -1)
-    of_cuts = (
-        crossing
-        * normal_density(inner)[:, None, :]
-        / np.maximum(shares, 1e-300)[:, :, None]
-        * (shares > 0)[:, :, None]
-    )
-    chance, slope = _cells(h, k, rho)
-    of_rho = np.where(observed > 0, slope / chance, 0.0)
+    def bread(self) -> Array:
+        """How the scores respond to the thresholds and to the correlations."""
+        real, inner, rho = self.real, self.inner, self.rho[:, None, None]
+        n_cuts, position = int(real.sum()), np.cumsum(real).reshape(real.shape) - 1
+        bread = np.zeros((n_cuts + len(rho), n_cuts + len(rho)))
+        for item, scores in enumerate(self.of_cuts):
+            own, products = position[item, real[item]], (scores.T * self.margins[item]) @ scores
+            bread[np.ix_(own, own)] = products[: len(own), : len(own)]
+        pull = self.observed * self.of_rho / self.chance
+        for items, others, table in ((self.i, self.j, pull), (self.j, self.i, pull.mT)):
+            gaps = self.cuts[others][:, None, :] - rho * inner[items][:, :, None]
+            given = np.diff(ndtr(gaps / np.sqrt(1 - rho**2)))
+            response = normal_density(inner[items]) * ((self.crossing.T @ table) * given).sum(-1)
+            pairs, cut = np.nonzero(real[items])
+            bread[n_cuts + pairs, position[items[pairs], cut]] = response[pairs, cut]
+        bread[n_cuts:, n_cuts:] = np.diag((self.observed * self.of_rho**2).sum((1, 2)))
+        return bread
 
-    # How the scores of the correlations respond to the thresholds and to the correlations.
-    n_cuts = int(real.sum())
-    position = np.cumsum(real).reshape(real.shape) - 1
-    bread = np.zeros((n_cuts + len(i), n_cuts + len(i)))
-    for item, scores in enumerate(of_cuts):
-        own = position[item, real[item]]
-        bread[np.ix_(own, own)] = ((scores.T * margins[item]) @ scores)[: len(own), : len(own)]
-    pull = observed * of_rho / chance
-    for items, others, table in ((i, j, pull), (j, i, pull.mT)):
-        given = ndtr(
-            (cuts[others][:, None, :] - rho[:, None, None] * inner[items][:, :, None])
-            / np.sqrt(1 - rho**2)[:, None, None]
-        )
-        response = normal_density(inner[items]) * ((crossing.T @ table) * np.diff(given)).sum(-1)
-        pairs, cut = np.nonzero(real[items])
-        bread[n_cuts + pairs, position[items[pairs], cut]] = response[pairs, cut]
-    bread[n_cuts:, n_cuts:] = np.diag((observed * of_rho**2).sum((1, 2)))
-
-    by_category = np.pad(of_cuts, ((0, 0), (0, 1), (0, 0)))
-    by_cell = np.pad(of_rho, ((0, 0), (0, 1), (0, 1))).reshape(len(i), -1)
-    owner, cut = np.nonzero(real)
-
-    def row_scores() -> Iterator[tuple[Array, Array]]:
-        for rows in np.array_split(np.arange(group.n), 1 + group.n * len(bread) // 2**20):
-            part = codes[:, rows]
-            singles = np.take_along_axis(by_category[owner, :, cut], part[owner], 1)
-            yield (
-                rows,
-                np.vstack(
-                    [singles, np.take_along_axis(by_cell, part[i] * (width + 1) + part[j], 1)]
-                ).T,
-            )
-
-    inverse = np.linalg.inv(bread)
-    gammas = [
-        group.n * inverse @ cross_product(by_unit(design, row_scores())) @ inverse.T
-        for design in [
-            group,
-            *([replace(group, clusters=None)] if group.clusters is not None else []),
-        ]
-    ]
-    return CategoricalGroup(group, np.r_[inner[real], rho], gammas[0], 1 / gammas[-1].diagonal())
+    def row_scores(self) -> Iterator[tuple[Array, Array]]:
+        """Rows and their scores, a chunk at a time."""
+        owner, cut = np.nonzero(self.real)
+        by_category = np.pad(self.of_cuts, ((0, 0), (0, 1), (0, 0)))[owner, :, cut]
+        by_cell = np.pad(self.of_rho, ((0, 0), (0, 1), (0, 1))).reshape(len(self.rho), -1)
+        n, size = self.codes.shape[1], len(owner) + len(self.rho)
+        for rows in np.array_split(np.arange(n), 1 + n * size // 2**20):
+            part = self.codes[:, rows]
+            singles = np.take_along_axis(by_category, part[owner], 1)
+            pairs = np.take_along_axis(by_cell, part[self.i] * (self.width + 1) + part[self.j], 1)
+            yield rows, np.vstack([singles, pairs]).T
 
 
 def _without_empty_cell(observed: Array, binary: Array) -> Array:
-    """Move half a count into the one empty cell of a 2 x 2 table, keeping its margins, as lavaan
-    does.
-    """
+    """Move half a count into a 2 x 2 table's one empty cell, keeping its margins, like lavaan."""
     adjusted = observed.copy()
     for pair in np.flatnonzero(binary & ((observed[:, :2, :2] == 0).sum((1, 2)) == 1)):
         on_diagonal = (observed[pair].diagonal()[:2] == 0).any()

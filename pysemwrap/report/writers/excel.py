@@ -100,9 +100,7 @@ def write(document: Document, stem: str) -> Output:
             case Heading():
                 book.section(block.text)
             case Paragraph():
-                book.paragraph(
-                    {"warning": "Warning. ", "note": "Note. "}.get(block.tone, "") + block.text
-                )
+                book.paragraph(f"{block.lead}. {block.text}" if block.lead else block.text)
             case Table():
                 book.table(block, label)
             case Figure():

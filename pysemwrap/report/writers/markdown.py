@@ -39,7 +39,8 @@ def write(document: Document, stem: str) -> Output:
                     f"**{label}.** *{_escape(block.title)}*",
                     "\n".join([_row(block.headers), rule, *map(_row, block.texts)]),
                 ]
-                parts += [_escape(block.note)] if block.note else []
+                if block.note:
+                    parts.append(_escape(block.note))
             case Figure():
                 name = figure_file(stem, label, "png")
                 figures[name] = image(block, "png")

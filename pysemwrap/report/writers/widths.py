@@ -17,14 +17,8 @@ def fit_columns(table: Table) -> tuple[float, list[float]]:
     """A font size, and each column's width in points. Only text columns wrap."""
     rows = [list(table.headers), *table.texts]
     lengths = [max(_length(row[c]) for row in rows) + 0.6 for c in range(len(table.headers))]
-    words = [c for c, numeric in enumerate(table.numeric) if not numeric]
     room = _PAGE_POINTS - _PADDING * len(lengths)
-    while (
-        words
-        and sum(lengths) * _CHARACTER * 9 > room
-        and lengths[widest := max(words, key=lengths.__getitem__)] > 20
-    ):
-        lengths[widest] -= 1
+    lengths = table.narrowed(lengths, room / (9 * _CHARACTER), 20)
     size = min(9.0, int(2 * room / sum(lengths) / _CHARACTER) / 2)
     spare = min(12.0, (room - sum(lengths) * _CHARACTER * size) / len(lengths))
     return size, [length * _CHARACTER * size + spare + _PADDING for length in lengths]

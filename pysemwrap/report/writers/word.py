@@ -81,7 +81,7 @@ def write(document: Document, stem: str) -> Output:
             case Heading():
                 word.add_heading(printable(block.text), 1)
             case Paragraph():
-                lead = {"warning": "Warning. ", "note": "Note. "}.get(block.tone, "")
+                lead = block.lead and f"{block.lead}. "
                 shape = _paragraph(
                     word, lead, block.text, 9.5 if block.tone == "note" else 11
                 ).paragraph_format

@@ -3,6 +3,7 @@
 from pysemwrap.errors import listing
 from pysemwrap.model.constraints import Ties, reaches
 from pysemwrap.model.layout import Layout
+from pysemwrap.model.parser import Parameter, in_words
 
 
 def permissions(level: str | None, layout: Layout) -> dict[str, bool]:
@@ -34,7 +35,16 @@ def untested_factors(ties: Ties) -> list[str]:
     ]
 
 
-def permits_text(level: str | None, layout: Layout, ties: Ties | None, partial: bool) -> list[str]:
+def unequal_covariances(layout: Layout, ties: Ties) -> list[Parameter]:
+    """Residual covariances that may differ, and so bias the variance of a sum of their items."""
+    return [
+        p
+        for p, role in layout.roles.items()
+        if role == "residual_covariances" and p not in ties.held and p not in layout.spec.fixed
+    ]
+
+
+def permits_text(level: str | None, layout: Layout, ties: Ties, partial: bool) -> list[str]:
     found = permissions(level, layout)
     allowed, barred = (
         [kind for kind, ok in found.items() if ok == wanted] for wanted in (True, False)
@@ -46,7 +56,12 @@ def permits_text(level: str | None, layout: Layout, ties: Ties | None, partial: 
         sentences.append(f"Not defensible: {'; '.join(barred)}.")
     if partial and found["observed means"]:
         sentences.append("Compare observed scores only on items whose parameters were not freed.")
-    if ties and (lone := untested_factors(ties)):
+    if found["observed variances and covariances"] and (pairs := unequal_covariances(layout, ties)):
+        sentences.append(
+            f"That leaves out {in_words(pairs)}, and sums with both items of such a pair: their"
+            " residuals may covary differently, which equal=['residual_covariances'] tests."
+        )
+    if lone := untested_factors(ties):
         sentences.append(
             f"The exception is {listing(map(repr, lone))}, where one invariant item is too few to"
             " test invariance."

@@ -1,0 +1,112 @@
+"""The sections of `analyze`'s report, in order."""
+
+import platform
+from dataclasses import fields
+from importlib.metadata import version
+
+from pysemwrap.display.blocks import Block, Code, Heading, Paragraph, Table, paragraphs
+from pysemwrap.fitting.job import Job
+from pysemwrap.model.request import Request
+from pysemwrap.report import prose
+from pysemwrap.report.findings import Findings, Wishes
+from pysemwrap.report.report import reference_list, section
+from pysemwrap.report.script import r_script
+from pysemwrap.report.summary import summary
+from pysemwrap.results.partial import PartialSearch
+
+_ROWS_FILE = "rows.csv"
+
+
+def outline(job: Job, wishes: Wishes, request: Request, found: Findings) -> list[Block]:
+    ladder, fit = found.ladder, found.fit
+    methods, cited = prose.methods(found)
+    blocks = [
+        *summary(found),
+        Heading("Text for a paper"),
+        Paragraph("Methods. " + methods),
+        Paragraph("Results. " + prose.results(found)),
+    ]
+    for name, result in found.results.items():
+        if result is ladder:
+            verdict = Paragraph(" ".join(ladder.verdict()), "key")
+            blocks += [
+                Heading("The ladder"),
+                verdict,
+                job.context.headline(),
+                *ladder.tables(),
+                ladder.rules_table(),
+                *ladder.cautions(),
+            ]
+        elif isinstance(result, PartialSearch):
+            blocks += [Heading(result.title), *result.blocks()]
+        elif result is fit:
+            free = [figure for figure in ladder.figures() if figure.kind == "loadings"]
+            blocks += [
+                Heading(f"The {fit.name} model"),
+                *paragraphs(fit.warnings, "warning"),
+                *free,
+                *(f for f in fit.figures() if f.kind != "loadings"),
+            ]
+        else:
+            blocks += section(
+                result,
+                (
+                    f"Permutation test of the {name.split()[0]} step"
+                    if name.endswith("permutation")
+                    else ""
+                ),
+            )
+    blocks += reference_list(
+        [*cited, *(key for result in found.results.values() for key in result.references())]
+    )
+    if "estimates" in found.results:
+        blocks += [Heading("Estimates"), fit.parameter_table()]
+    return blocks + _provenance(job, wishes, request, found)
+
+
+def _provenance(job: Job, wishes: Wishes, request: Request, found: Findings) -> list[Block]:
+    context, fitter = job.context, job.fitter
+    options = {
+        f.name: getattr(request, f.name)
+        for f in fields(request)
+        if getattr(request, f.name) not in (None, (), False)
+    }
+    facts = {
+        "pysemwrap": version("pysemwrap"),
+        "engine": f"{context.engine} {context.engine_version}",
+        "Python": (
+            f"{platform.python_version()} ("
+            + ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas"))
+            + ")"
+        ),
+        "estimator": context.method.describe(),
+        "identification": context.identification,
+        "rule": wishes.rule.name,
+        "search": wishes.method,
+        "seed": wishes.seed,
+        **{
+            name: ", ".join(map(str, value)) if isinstance(value, tuple) else value
+            for name, value in options.items()
+        },
+        "hash of the data used": job.sample.fingerprint[:32],
+    }
+    script = r_script(
+        fitter.plan, job.sample, fitter.method, wishes.levels, context.identification, _ROWS_FILE
+    )
+    rows = (
+        f"The script reads {_ROWS_FILE}, which this report leaves out because it holds the"
+        f" participants' answers. Write it with study.syntax(data_file='{_ROWS_FILE}'), or"
+        f" pysemwrap syntax --data-file {_ROWS_FILE}."
+    )
+    return [
+        Heading("Reproducing this report"),
+        Table(
+            "Versions and options",
+            ["Setting", "Value"],
+            ["text", "text"],
+            [[name, str(value)] for name, value in facts.items()],
+        ),
+        Code(f"lavaan syntax of the {found.fit.name} model", found.fit.syntax),
+        Code("R script for the ladder", script),
+        *paragraphs([rows] if _ROWS_FILE in script else [], "note"),
+    ]
