@@ -1,8 +1,12 @@
-"""Seeded inputs for the benchmarks: mildly misspecified, with true differences and some bias."""
+"""Real inputs, and seeded ones that are mildly misspecified, with true differences and bias."""
 
 import numpy as np
+import pandas as pd
 
 import pysemwrap as sw
+
+ML = {"estimator": "ML"}
+SIZES = {"small": (2, 12, 3, 400), "large": (20, 12, 3, 400)}  # groups, items, factors, rows
 
 
 def model_text(items, factors):
@@ -30,3 +34,30 @@ def generate(groups, items, factors, n, seed, *, biased=1, missing=0.0, categori
         values[f"x{(k * per + 2 + k // factors) % items} ~ 1"] = dict.fromkeys(labels[1::2], 0.4)
     population = sw.Population(model + "\nx1 ~~ x2", labels, values, categories=categories)
     return model, population.draw(n, seed, missing=missing)
+
+
+def holzinger(_):
+    return sw.datasets.HOLZINGER_MODEL, sw.datasets.holzinger().rename(columns={"school": "group"})
+
+
+def bfi(folder):
+    model = "\n".join(f"{f} =~ " + " + ".join(f"{f}{j}" for j in range(1, 6)) for f in "ACENO")
+    return model, pd.read_csv(folder / "bfi.csv").rename(columns={"gender": "group"})
+
+
+def self_esteem(folder):
+    data = (
+        sw.read_data(folder / "self_esteem.tsv")
+        .rename(columns={"country": "group"})
+        .replace(0, np.nan)
+    )
+    data = data[~data["group"].isin(["A1", "A2"])]
+    return (
+        "pos =~ Q1 + Q2 + Q4 + Q6 + Q7\nneg =~ Q3 + Q5 + Q8 + Q9 + Q10",
+        data[data.groupby("group")["group"].transform("size") >= 100],
+    )
+
+
+def pisa(folder):
+    data = pd.read_csv(folder / "pisa2009_reading.csv").rename(columns={"CNT": "group"})
+    return "joy =~ " + " + ".join(data.columns[1:]), data

@@ -55,3 +55,22 @@ def warm_up(engine):
         engine=engine,
         estimator="ML",
     ).ladder()
+
+
+def print_sized(what, names, timings):
+    """A table of `timings(name, size)`: seconds and MB, or None, for plain R and both engines."""
+    sides = [f"{side}, {n} groups" for n in (2, 20) for side in ("R", "lavaan", "semopy")]
+    print(f"| {what} | {' | '.join(sides)} |\n|---|{'--:|' * len(sides)}")
+    for name in names:
+        cells = []
+        for size in ("small", "large"):
+            plain, *ours = timings(name, size)
+            cells += [_cell(plain, None), *(_cell(timing, plain) for timing in ours)]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def _cell(timing, plain):
+    if not timing:
+        return ""
+    ratio = f" ({plain[0] / timing[0]:.{0 if plain[0] > 10 * timing[0] else 1}f}x)" if plain else ""
+    return f"{timing[0]:.{2 if timing[0] < 10 else 3}g} s{ratio}, {timing[1]:.0f} MB"

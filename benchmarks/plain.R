@@ -8,6 +8,9 @@ model <- paste(readLines(file.path(args[2], "model.txt")), collapse = "\n")
 # lavaan 0.7's search for better markers can take minutes, which would flatter the ratios.
 given <- c(dget(file.path(args[2], "options.R")), bad.marker.crit = 0)
 steps <- list("", "loadings", c("loadings", "intercepts"), c("loadings", "intercepts", "residuals"))
+scales <- with(subset(lavaanify(model), op == "=~"), split(rhs, lhs))
+items <- unlist(scales)
+by_group <- function(f) lapply(split(data[items], data$group), f)
 
 fit <- function(equal, rows = data, ...) do.call(cfa, c(list(model, rows, group = "group", group.equal = equal, ...), given))
 indices <- function(f) fitMeasures(f, c("chisq", "df", "cfi", "tli", "rmsea", "srmr"), fm.args = list(robust = FALSE))
@@ -15,16 +18,32 @@ report <- function(fits) {
   for (i in seq_along(fits)[-1]) lavTestLRT(fits[[i - 1]], fits[[i]])
   sapply(fits, indices)["chisq", ]
 }
+freed <- function(levels) lapply(levels, fit, group.partial = "x2 ~ 1")
 
 ladder <- function(rows = data, ...) report(lapply(steps, fit, rows, ...))
 simple <- function() ladder(ceq.simple = TRUE)
 pairwise <- function() combn(sort(unique(data$group)), 2, function(pair) ladder(data[data$group %in% pair, ])[4])
+estimates <- function() parameterEstimates(fit(steps[[3]]), standardized = TRUE)
+compare <- function() report(lapply(steps[2:3], fit))
+calibration <- function() coef(freed(steps[3])[[1]])
 
-# Writing the syntax is not timed, since a user could paste it.
-written <- if (args[1] == "ordinal") lapply(c("", "thresholds", lapply(steps[-1], c, "thresholds")), function(equal) {
-  as.character(do.call(semTools::measEq.syntax, c(list(model, data = data, group = "group", group.equal = equal, parameterization = "theta"), given)))
+syntax <- function(levels = steps, ...) lapply(levels, function(equal) {
+  as.character(do.call(semTools::measEq.syntax, c(list(model, data = data, group = "group", group.equal = equal, ...), given)))
 })
+# Writing the syntax is not timed here, since a user could paste it.
+written <- if (args[1] == "ordinal") syntax(c("", "thresholds", lapply(steps[-1], c, "thresholds")), parameterization = "theta")
 ordinal <- function() report(lapply(written, function(m) do.call(cfa, c(list(m, data, group = "group", parameterization = "theta"), given))))
+
+describe <- function() {
+  by_group(function(x) list(colMeans(x), sapply(x, sd), sapply(x, semTools::skew), sapply(x, semTools::kurtosis),
+                            semTools::mardiaSkew(x), semTools::mardiaKurtosis(x)))
+  semTools::compRelSEM(fit(""))
+}
+
+dimensions <- function() by_group(function(x) {
+  chance <- replicate(200, eigen(cor(matrix(rnorm(nrow(x) * ncol(x)), nrow(x))), only.values = TRUE)$values)
+  list(eigen(cor(x))$values > apply(chance, 1, quantile, .95), factanal(x, length(scales)), indices(cfa(model, x)))
+})
 
 partial <- function() {
   freed <- character()
@@ -40,17 +59,60 @@ partial <- function() {
   }
 }
 
-permutation <- function() {
+item_pairs <- function() {
+  fits <- lapply(steps[1:3], fit)
+  report(fits)
+  markers <- sapply(scales, head, 1)
+  for (f in names(scales)) combn(scales[[f]], 2, function(pair) {
+    equal <- c(pair, markers[names(markers) != f])
+    lavTestLRT(fits[[2]], fit(steps[[3]], group.partial = paste(setdiff(items, equal), "~ 1")))[2, "Pr(>Chisq)"]
+  })
+  report(c(fits[2], freed(steps[3])))
+}
+
+latent <- function() {
+  more <- Reduce(c, c("means", "lv.variances", "lv.covariances"), steps[[3]], accumulate = TRUE)
+  fits <- freed(c(steps[1:2], more))
+  parameterEstimates(fits[[3]])
+  report(fits)
+}
+
+observed <- function() {
+  scores <- c(data[items], lapply(scales, function(own) rowSums(data[own])))
+  lapply(scores, function(y) list(oneway.test(y ~ data$group, var.equal = TRUE), bartlett.test(y, data$group)))
+  report(freed(steps[1:3]))
+}
+
+alignment <- function() {
+  found <- lavInspect(fit("", std.lv = TRUE), "est")
+  lapply(names(scales), function(f) {
+    part <- function(pick) t(sapply(found, pick))
+    sirt::invariance.alignment(part(function(g) g$lambda[scales[[f]], f]), part(function(g) g$nu[scales[[f]], 1]))
+  })
+}
+
+permutation <- function(n = 1000) {
   set.seed(1)
   found <- suppressMessages(semTools::permuteMeasEq(
-    1000, con = fit("loadings"), uncon = fit(""), param = "loadings", AFIs = c("chisq", "cfi", "rmsea", "srmr"),
+    n, con = fit("loadings"), uncon = fit(""), param = "loadings", AFIs = c("chisq", "cfi", "rmsea", "srmr"),
     showProgress = FALSE, parallelType = "multicore", ncpus = parallel::detectCores(), iseed = 1))
   found@AFI.pval[["chisq"]]
 }
+permutation_20 <- function() permutation(20)
+
+power_10 <- function() {
+  population <- parTable(fit(steps[[3]]))
+  parallel::mclapply(1:10, function(i) ladder(simulateData(population, sample.nobs = table(data$group))),
+                     mc.cores = parallel::detectCores())
+}
 
 job <- get(args[1])
-invisible(cfa("f =~ x1 + x2 + x3 + x4", HolzingerSwineford1939, group = "school")) # warm up
+repeats <- as.integer(args[3])
+if (repeats > 0) { # warm up
+  invisible(cfa("f =~ x1 + x2 + x3 + x4", HolzingerSwineford1939, group = "school"))
+  for (name in c("semTools", "sirt")) if (any(grepl(name, deparse(job)))) suppressMessages(loadNamespace(name))
+}
 seconds <- Inf
-for (i in seq_len(as.integer(args[3]))) seconds <- min(seconds, system.time(numbers <- job())[["elapsed"]])
+for (i in seq_len(max(repeats, 1))) seconds <- min(seconds, system.time(numbers <- job())[["elapsed"]])
 peak <- as.numeric(gsub("\\D", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE))) / 1024
-cat(format(c(seconds, peak, numbers), digits = 12), "\n")
+cat(format(c(seconds, peak, if (is.numeric(numbers)) numbers), digits = 12), "\n")

@@ -1,21 +1,18 @@
 """Each job on both engines, beside the plain R script, checking that the numbers agree."""
 
 import json
-import os
-import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import pysemwrap as sw
-from benchmarks.inputs import generate
+from benchmarks.inputs import ML, bfi, generate, holzinger, pisa, self_esteem
 from benchmarks.measure import best_of, in_fresh_process, warm_up
+from benchmarks.plain import in_r
 
-ML, ORDINAL = {"estimator": "ML"}, {"ordered": True}
+ORDINAL = {"ordered": True}
 
 
 @dataclass(frozen=True)
@@ -27,38 +24,12 @@ class Job:
     repeats: int = 1  # of the R script
 
 
-def _holzinger(_):
-    return sw.datasets.HOLZINGER_MODEL, sw.datasets.holzinger().rename(columns={"school": "group"})
-
-
-def _bfi(folder):
-    model = "\n".join(f"{f} =~ " + " + ".join(f"{f}{j}" for j in range(1, 6)) for f in "ACENO")
-    return model, pd.read_csv(folder / "bfi.csv").rename(columns={"gender": "group"})
-
-
-def self_esteem(folder):
-    data = (
-        sw.read_data(folder / "self_esteem.tsv")
-        .rename(columns={"country": "group"})
-        .replace(0, np.nan)
-    )
-    data = data[~data["group"].isin(["A1", "A2"])]
-    return (
-        "pos =~ Q1 + Q2 + Q4 + Q6 + Q7\nneg =~ Q3 + Q5 + Q8 + Q9 + Q10",
-        data[data.groupby("group")["group"].transform("size") >= 100],
-    )
-
-
-def _pisa(folder):
-    data = pd.read_csv(folder / "pisa2009_reading.csv").rename(columns={"CNT": "group"})
-    return "joy =~ " + " + ".join(data.columns[1:]), data
-
-
 JOBS = {
     "ML, 2 groups, 15 items": Job("ladder", (2, 15, 3, 500), ML, repeats=5),
     "ML, 2 groups, 25 items": Job("ladder", (2, 25, 5, 1000), ML, repeats=5),
     "ML, 30 groups, 12 items": Job("ladder", (30, 12, 3, 400), ML, (5, 100)),
     "MLR, 2 groups, 15 items": Job("ladder", (2, 15, 3, 500), repeats=2),
+    "MLM, 2 groups, 15 items": Job("ladder", (2, 15, 3, 500), {"estimator": "MLM"}, repeats=3),
     "MLR + FIML, 2 groups, 15 items": Job(
         "ladder", (2, 15, 3, 600, {"missing": 0.02}), floors=(2, 20)
     ),
@@ -69,14 +40,14 @@ JOBS = {
         "partial", (2, 15, 3, 800, {"biased": 3}), ML, (2, 10), 3
     ),
     "21 pairs of 7 groups, 10 items": Job("pairwise", (7, 10, 2, 500), ML, (2, 10)),
-    "1,000 permutations, Holzinger": Job("permutation", _holzinger, ML, (2, 20)),
+    "1,000 permutations, Holzinger": Job("permutation", holzinger, ML, (2, 20)),
 }
 REAL = {
     "ML, self-esteem, 40 groups": Job(
         "ladder", self_esteem, ML | {"missing": "listwise"}, (5, 100)
     ),
-    "MLR + FIML, bfi, 25 items": Job("ladder", _bfi, floors=(2, 20)),
-    "WLSMV, PISA, 66,690 rows": Job("ordinal", _pisa, ORDINAL, (2, 10)),
+    "MLR + FIML, bfi, 25 items": Job("ladder", bfi, floors=(2, 20)),
+    "WLSMV, PISA, 66,690 rows": Job("ordinal", pisa, ORDINAL, (2, 10)),
 }
 
 
@@ -98,37 +69,6 @@ def _work(job, model, data, engine):
     return study.ladder().to_frame()["chisq"].tolist()
 
 
-def _in_r(rscript, kind, job, model, data):
-    items = [c for c in data if c in model.replace("+", " ").split()]
-    options = (
-        ["estimator = 'ML'"]
-        if job.options.get("estimator")
-        else ["estimator = 'MLR'", *(["missing = 'ml'"] if data[items].isna().any().any() else [])]
-    )
-    if job.options.get("ordered"):
-        options = [f"ordered = c({', '.join(map(repr, items))})", "missing = 'pairwise'"]
-    with tempfile.TemporaryDirectory() as folder:
-        data.dropna(how="all", subset=items).to_csv(Path(folder, "data.csv"), index=False)
-        Path(folder, "model.txt").write_text(model + "\n")
-        Path(folder, "options.R").write_text(f"list({', '.join(options)})\n")
-        command = [
-            rscript,
-            str(Path(__file__).with_name("plain.R")),
-            kind,
-            folder,
-            str(job.repeats),
-        ]
-        done = subprocess.run(
-            command,
-            capture_output=True,
-            text=True,
-            check=True,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        )
-    seconds, peak, *numbers = map(float, done.stdout.splitlines()[-1].split())
-    return seconds, peak, numbers
-
-
 def run(rscript, folder, seed, only):
     print(
         "| Job | Plain R | `ceq.simple` | lavaan engine | semopy engine | Floors | Peak MB (R,"
@@ -138,12 +78,10 @@ def run(rscript, folder, seed, only):
         if only and only not in name:
             continue
         model, data = _input(job, folder, seed)
-        plain, plain_peak, numbers = _in_r(rscript, job.kind, job, model, data)
-        simple = (
-            f"{_in_r(rscript, 'simple', job, model, data)[0]:.3g} s"
-            if name.startswith("ML,")
-            else ""
-        )
+        plain, plain_peak, numbers = in_r(rscript, job.kind, model, data, job.options, job.repeats)
+        simple = ""
+        if name.startswith("ML,"):
+            simple = f"{in_r(rscript, 'simple', model, data, ML, job.repeats)[0]:.3g} s"
         cells, peaks = [], [plain_peak]
         for engine, floor in zip(("lavaan", "semopy"), job.floors, strict=True):
             (seconds, ours), peak = in_fresh_process(

@@ -142,11 +142,13 @@ derivatives <- function(request, sample) {
   model$slotOptions$optim.force.converged <- TRUE
   model$slotOptions$observed.information <- c("h1", "h1")
   found <- run_lavaan(sample, model)
-  total <- function(what) as.double(lavaan::lavTech(found, what)) * found@SampleStats@ntotal
-  # Row scores are much quicker, but know nothing of weights and clusters.
+  # Row scores are much quicker than their information matrix, but know nothing of weights and clusters.
   simple <- is.null(sample$input$sampling.weights) && is.null(sample$input$cluster)
-  list(information = total("information.observed"),
-       products = if (simple) as.double(crossprod(lavaan::lavScores(found))) else total("information.first.order"))
+  total <- function(kind) {
+    if (kind == "first.order" && simple) return(crossprod(lavaan::lavScores(found)))
+    lavaan::lavTech(found, paste0("information.", kind)) * found@SampleStats@ntotal
+  }
+  list(matrices = as.double(unlist(lapply(request$kinds, total))))
 }
 
 # Tests and standard errors -----------------------------------------------------------------------

@@ -27,6 +27,11 @@ class Method:
             return "plain"
         return "scaled" if self.estimator == "WLSMV" else "robust"
 
+    @property
+    def observed_information(self) -> bool:
+        """Whether standard errors invert the Hessian, not its expectation."""
+        return self.estimator == "MLR" or self.missing == "fiml"
+
     def multiplier(self, n: Array) -> Array:
         """What each group's discrepancy is multiplied by to give its chi-square."""
         return np.asarray(n, float) - (self.likelihood == "wishart" or self.estimator == "WLSMV")

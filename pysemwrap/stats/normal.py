@@ -152,8 +152,7 @@ class NormalPoint:
         return self.data.sizes[:, None, None] * self.directions.information(self.precision)
 
     def bread(self) -> Array:
-        method = self.data.method
-        if method.estimator != "MLR" and method.missing != "fiml":
+        if not self.data.method.observed_information:
             return self.information()
         by_cov, by_mean = self._slopes
         hessian = self.directions.information(self.precision, self.precision - 2 * by_cov, -by_mean)

@@ -56,7 +56,7 @@ class Input:
             options["sample.cov.rescale"] = False
         return options
 
-    def ask(self, action: str, layout: Layout, values: Array, **more: "array[Any]") -> Reply:
+    def ask(self, action: str, layout: Layout, values: Array, **more: object) -> Reply:
         """A worker keeps the samples and models that it has digested, so the data travel once."""
         settings = repr((self._options, self._columns, self._as_rows))
         key = str(hash((settings, *(group.key for group in self.sample.groups))))

@@ -1,7 +1,7 @@
-"""MLR and FIML inference from lavaan's analytic derivatives of each group.
+"""Inference for ML and MLR, from lavaan's analytic derivatives of each group.
 
-lavaan itself differences its gradient over all groups' parameters to get a Hessian, which would
-take most of a fit's time. The numbers are the same.
+lavaan itself works on all groups' parameters at once, and differences its gradient to get a
+Hessian. That would take most of a fit's time. The numbers are the same.
 """
 
 from dataclasses import replace
@@ -27,23 +27,31 @@ class Sandwich:
         self.data = data
         self._inputs = [Input(sample.with_groups([group]), data.method) for group in sample.groups]
 
-    def parts(self, table: Table, values: Array) -> tuple[Inverse, Array]:
-        """The inverse of the observed information, and the summed score products."""
-        information, meat = np.stack(
-            [self._derivatives(g, table.layout, own) for g, own in enumerate(values)], axis=1
-        )
-        curvature = self.data.at(at_values(table.layout, values)).curvature()
-        return Inverse(table, information + curvature), meat
+    def covariance(self, table: Table, values: Array) -> Array:
+        inverse, meat = self._parts(table, values)
+        blocks = inverse.sandwich(meat) if self.data.method.scaled else inverse.blocks
+        return blocks * self.data.method.variance_inflation(self.data.sizes)
 
     def trace(self, table: Table, values: Array) -> float:
-        inverse, meat = self.parts(table, values)
+        inverse, meat = self._parts(table, values)
         return sum(map(self._unrestricted_trace, range(table.n_groups))) - inverse.trace(meat)
 
+    def _parts(self, table: Table, values: Array) -> tuple[Inverse, Array]:
+        """The inverse information and, under MLR, the summed score products."""
+        found = np.array([self._derivatives(g, table.layout, own) for g, own in enumerate(values)])
+        information = found[:, 0]
+        if self.data.method.observed_information:
+            information = information + self.data.at(at_values(table.layout, values)).curvature()
+        return Inverse(table, information), found[:, -1]
+
     def _derivatives(self, group: int, layout: Layout, values: Array) -> Array:
-        reply = self._inputs[group].ask("derivatives", layout, values[None])
+        kinds = ["observed" if self.data.method.observed_information else "expected"]
+        if self.data.method.scaled:
+            kinds.append("first.order")
+        reply = self._inputs[group].ask("derivatives", layout, values[None], kinds=kinds)
         if "error" in reply:
             raise np.linalg.LinAlgError(reply["error"][0])
-        return np.reshape([reply["information"], reply["products"]], (2, len(values), -1))
+        return np.reshape(reply["matrices"], (len(kinds), len(values), -1))
 
     def _unrestricted_trace(self, index: int) -> float:
         group = self.data.groups[index]

@@ -28,8 +28,8 @@ class LavaanSession:
         self._for_estimates = Input(sample, replace(method, scaled=False), polychorics)
         self._for_inference = Input(sample, method, polychorics)
         self._sandwich = None
-        observed = method.estimator == "MLR" or method.missing == "fiml"
-        if isinstance(data, NormalDiscrepancy) and observed and method.likelihood == "normal":
+        usual_mlr = method.estimator == "MLR" and method.likelihood == "normal"
+        if isinstance(data, NormalDiscrepancy) and (method.estimator == "ML" or usual_mlr):
             self._sandwich = Sandwich(sample, data)
 
     def fit(self, table: Table, start: Array) -> Estimate:
@@ -93,8 +93,7 @@ class LavaanSession:
 
     def covariance(self, table: Table, values: Array) -> Array:
         if self._sandwich:
-            inverse, meat = self._sandwich.parts(table, values)
-            return inverse.sandwich(meat) if self.method.scaled else inverse.blocks
+            return self._sandwich.covariance(table, values)
         reply = self._for_inference.ask(
             "covariance", table.layout, values, ids=integers(table.ids + 1)
         )
