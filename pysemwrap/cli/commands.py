@@ -103,9 +103,9 @@ def run(
     **options: Any,
 ) -> None:
     """Do the whole job that a study file describes."""
-    from pysemwrap import studyfile
-
-    _report(studyfile.load(study, options, output or []), as_json)
+    if study.suffix.lower() != ".toml":
+        raise OptionError(f"{str(study)!r} is not a study file (.toml). For data, use `analyze`.")
+    _report(_load(study, options, output), as_json)
 
 
 @app.command()
