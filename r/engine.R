@@ -28,7 +28,7 @@ serve <- function(request) {
   rm(list = request$forget, envir = samples)
   if (!is.null(request$sample)) samples[[request$key]] <- new_sample(request$sample)
   action <- switch(request$action, fit = fit, derivatives = derivatives, moments = moments,
-                   polychorics = polychorics, scaling = scaling, covariance = covariance)
+                   polychorics = polychorics, projections = projections)
   action(request, samples[[request$key]])
 }
 
@@ -38,7 +38,7 @@ new_sample <- function(sent) {
   names <- paste0("v", seq_along(sent$categories))
   input <- if (is.null(sent$rows)) from_statistics(sent, names) else from_rows(sent, names)
   list2env(list(input = input, options = sent$options, n_groups = length(sent$sizes),
-                ordinal = names[sent$categories > 0]))
+                ordinal = names[sent$categories > 0], objects = list()))
 }
 
 from_rows <- function(sent, names) {
@@ -48,7 +48,8 @@ from_rows <- function(sent, names) {
   data$cluster <- sent$cluster
   input <- c(list(data = data), sent$columns)
   if (length(sent$sizes) > 1) input$group <- "group"
-  if (any(sent$categories > 0)) input[c("ordered", "NACOV")] <- list(names[sent$categories > 0], TRUE)
+  if (any(sent$categories > 0)) input$ordered <- names[sent$categories > 0]
+  if (sent$options$estimator %in% c("MLM", "WLSMV")) input$NACOV <- TRUE
   input
 }
 
@@ -66,8 +67,8 @@ from_statistics <- function(sent, names) {
                 WLS.V = by_group(sent$weight, diag), NACOV = by_group(sent$gamma, square)))
 }
 
-# `ids` numbers the free parameters, with 0 for a fixed one. Rows with one number are equal.
-parameter_table <- function(request, sample, ids) {
+# Every parameter that Python sends is free.
+parameter_table <- function(request, sample) {
   sent <- request$table
   op <- c("=~", "~~", "~1", "|")[sent$kind]
   lhs <- paste0("v", sent$lhs)
@@ -76,18 +77,15 @@ parameter_table <- function(request, sample, ids) {
   # Under the theta parameterisation lavaan derives the scale factors, but wants their rows.
   extra <- length(sample$ordinal)
   pad <- function(x, with) c(rbind(matrix(x, ncol = sample$n_groups), matrix(with, extra, sample$n_groups)))
-  ids <- pad(ids, 0L)
+  ids <- pad(seq_along(request$values), 0L)
   group <- rep(seq_len(sample$n_groups), each = length(op) + extra)
   each_group <- function(x, more) rep(c(x, more), sample$n_groups)
-  table <- list(
+  list(
     id = seq_along(ids), lhs = each_group(lhs, sample$ordinal), op = each_group(op, rep("~*~", extra)),
     rhs = each_group(rhs, sample$ordinal), user = rep(1L, length(ids)), block = group, group = group,
-    # lavaan wants the numbers in order of appearance.
-    free = match(ids, unique(ids[ids > 0]), nomatch = 0L), ustart = pad(request$values, 1),
-    exo = integer(length(ids)), label = character(length(ids)), plabel = paste0(".p", seq_along(ids), ".")
+    free = ids, ustart = pad(request$values, 1), exo = integer(length(ids)),
+    label = character(length(ids)), plabel = paste0(".p", seq_along(ids), ".")
   )
-  if (anyDuplicated(ids[ids > 0])) table$unco <- cumsum(ids > 0) * (ids > 0)
-  table
 }
 
 # lavaan digests a sample once, and later calls reuse that in place of its rows or moments.
@@ -104,7 +102,7 @@ run_lavaan <- function(sample, arguments) {
 open_model <- function(request, sample) {
   if (is.null(models[[request$model]])) {
     if (length(models) > 50) rm(list = ls(models), envir = models)
-    table <- parameter_table(request, sample, seq_along(request$values))
+    table <- parameter_table(request, sample)
     built <- run_lavaan(sample, c(list(table, do.fit = FALSE), sample$options, lean))
     options <- utils::modifyList(built@Options, list(se = "none", test = "none"))
     models[[request$model]] <- structure(
@@ -132,18 +130,38 @@ fit <- function(request, sample) {
        chisq = as.double(2 * n * found@optim$fx.group), df = as.double(attr(model, "n_moments") - ncol(basis)))
 }
 
+# One group ---------------------------------------------------------------------------------------
+
+# lavaan's object at the values sent. It is built once, as that takes longer than what is asked of it.
+evaluate <- function(request, sample) {
+  model <- open_model(request, sample)
+  if (is.null(sample$objects[[request$model]])) {
+    model$slotOptions$optim.force.converged <- TRUE
+    model$slotOptions$observed.information <- c("h1", "h1")
+    sample$objects[[request$model]] <- run_lavaan(sample, model)
+  }
+  found <- sample$objects[[request$model]]
+  found@Model <- model$slotModel
+  found@implied <- lavaan::lav_model_implied(model$slotModel)
+  found@optim$x <- request$values
+  found
+}
+
 moments <- function(request, sample) {
-  implied <- run_lavaan(sample, open_model(request, sample))@h1$implied
+  implied <- evaluate(request, sample)@h1$implied
   list(mean = as.double(implied$mean[[1]]), cov = as.double(implied$cov[[1]]))
 }
 
+polychorics <- function(request, sample) {
+  found <- evaluate(request, sample)@SampleStats
+  list(statistics = as.double(found@WLS.obs[[1]]), gamma = as.double(found@NACOV[[1]]),
+       weight = as.double(found@WLS.VD[[1]]))
+}
+
 derivatives <- function(request, sample) {
-  model <- open_model(request, sample)
-  model$slotOptions$optim.force.converged <- TRUE
-  model$slotOptions$observed.information <- c("h1", "h1")
-  found <- run_lavaan(sample, model)
-  # Row scores are much quicker than their information matrix, but know nothing of weights and clusters.
-  simple <- is.null(sample$input$sampling.weights) && is.null(sample$input$cluster)
+  found <- evaluate(request, sample)
+  # Row scores are much quicker than their information matrix, but equal it only in the plainest case.
+  simple <- is.null(c(sample$input$sampling.weights, sample$input$cluster, sample$options$likelihood))
   total <- function(kind) {
     if (kind == "first.order" && simple) return(crossprod(lavaan::lavScores(found)))
     lavaan::lavTech(found, paste0("information.", kind)) * found@SampleStats@ntotal
@@ -151,38 +169,18 @@ derivatives <- function(request, sample) {
   list(matrices = as.double(unlist(lapply(request$kinds, total))))
 }
 
-# Tests and standard errors -----------------------------------------------------------------------
-
-# The table as it stands, at the values sent. `skip` names what is not needed.
-evaluate <- function(request, sample, skip) {
-  table <- parameter_table(request, sample, request$ids)
-  options <- if (is.null(sample$resolved)) {
-    c(sample$options, lean, list(ceq.simple = TRUE, optim.method = "none", optim.force.converged = TRUE))
-  } else {
-    list(slotOptions = replace(sample$resolved, skip, "none"))
-  }
-  found <- run_lavaan(sample, c(list(table), options))
-  if (is.null(sample$resolved)) sample$resolved <- found@Options
-  found
-}
-
-polychorics <- function(request, sample) {
-  found <- evaluate(request, sample, c("se", "test"))@SampleStats
-  list(statistics = as.double(found@WLS.obs[[1]]), gamma = as.double(found@NACOV[[1]]),
-       weight = as.double(found@WLS.VD[[1]]))
-}
-
-scaling <- function(request, sample) {
-  tests <- evaluate(request, sample, "se")@test
-  scaled <- tests[[min(2, length(tests))]]
-  list(scaling = as.double(c(scaled$scaling.factor, NA)), shift = as.double(sum(scaled$shift.parameter)))
-}
-
-covariance <- function(request, sample) {
-  vcov <- evaluate(request, sample, "test")@vcov$vcov
-  if (is.null(vcov)) stop("the information matrix could not be inverted")
-  # Some versions give a row for every free row of the table, and others one for each parameter.
-  ids <- request$ids[request$ids > 0]
-  index <- match(seq_len(max(ids)), if (nrow(vcov) == length(ids)) ids else unique(ids))
-  list(covariance = as.double(vcov[index, index]))
+# With the Jacobian D, the weight matrix W and the statistics' covariance G: D'WD, D'WGWD and tr(WG).
+# WLSMV, whose W is diagonal, also needs D'WGWGWD and tr(WGWG).
+projections <- function(request, sample) {
+  found <- evaluate(request, sample)
+  gamma <- found@SampleStats@NACOV[[1]]
+  delta <- lavaan::lavTech(found, "delta")[[1]]
+  diagonal <- length(sample$ordinal) > 0
+  weight <- if (diagonal) found@SampleStats@WLS.VD[[1]] else lavaan::lavTech(found, "wls.v")[[1]]
+  weighted <- if (diagonal) weight * delta else weight %*% delta
+  spread <- gamma %*% weighted
+  matrices <- c(crossprod(delta, weighted), crossprod(weighted, spread))
+  if (!diagonal) return(list(matrices = matrices, traces = sum(weight * gamma)))
+  list(matrices = c(matrices, crossprod(spread, weight * spread)),
+       traces = c(sum(weight * diag(gamma)), weight %*% gamma^2 %*% weight))
 }

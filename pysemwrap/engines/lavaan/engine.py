@@ -4,7 +4,7 @@ import numpy as np
 
 from pysemwrap.engines.base import Discrepancy, Unrestricted
 from pysemwrap.engines.lavaan.pool import POOL, release
-from pysemwrap.engines.lavaan.requests import Input, integers
+from pysemwrap.engines.lavaan.requests import Input
 from pysemwrap.engines.lavaan.session import LavaanSession
 from pysemwrap.errors import FitError, OptionError
 from pysemwrap.model.layout import THRESHOLD, make_layout
@@ -57,7 +57,7 @@ class LavaanEngine:
         ordinal = bool(sample.categories)
         alone = Input(sample.with_groups([group]), method)
         action = "polychorics" if ordinal else "moments"
-        reply = alone.ask(action, layout, values, ids=integers(slots == 0))
+        reply = alone.ask(action, layout, values)
         if "error" in reply:
             raise FitError(
                 f"lavaan cannot estimate the unrestricted moments of group {group.label!r}:"

@@ -5,6 +5,7 @@ complete, so that no default of any version adds to it and no text has to be par
 """
 
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from pysemwrap.arrays import Array
+from pysemwrap.engines.base import Unrestricted
 from pysemwrap.engines.lavaan.options import design_columns, lavaan_options
 from pysemwrap.engines.lavaan.pool import POOL
 from pysemwrap.model.layout import LOADING, Layout
 from pysemwrap.model.method import Method
 from pysemwrap.model.sample import Sample
-from pysemwrap.stats.categorical import CategoricalDiscrepancy
+from pysemwrap.stats.categorical import CategoricalDiscrepancy, CategoricalGroup
 
 _NUMBERS_KEPT = 20_000_000  # of data, in each worker
 _OVERHEAD = 40_000  # what a digested sample takes besides its data
@@ -31,12 +33,21 @@ class Input:
 
     sample: Sample
     method: Method
-    polychorics: CategoricalDiscrepancy | None = None
+    unrestricted: Sequence[Unrestricted] = ()  # of each group, where lavaan has estimated them
+
+    @cached_property
+    def _polychorics(self) -> CategoricalDiscrepancy | None:
+        categories = self.sample.n_categories * self.sample.n_waves
+        groups = [group for group in self.unrestricted if isinstance(group, CategoricalGroup)]
+        # lavaan misreads the summary statistics of a mix of ordinal and continuous items.
+        if groups and all(categories):
+            return CategoricalDiscrepancy(groups, self.method, categories)
+        return None
 
     @property
     def _as_rows(self) -> bool:
         needed = self.method.scaled or self.method.missing == "fiml" or self.sample.categories
-        return self.polychorics is None and bool(needed)
+        return self._polychorics is None and bool(needed)
 
     @cached_property
     def _columns(self) -> dict[str, str]:
@@ -101,7 +112,7 @@ class Input:
         return found
 
     def _statistics(self) -> dict[str, Any]:
-        if data := self.polychorics:
+        if data := self._polychorics:
             return {
                 "mean": doubles(data.mean),
                 "cov": doubles(data.cov),

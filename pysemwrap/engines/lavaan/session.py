@@ -7,30 +7,21 @@ import numpy as np
 
 from pysemwrap.arrays import Array
 from pysemwrap.engines.base import Discrepancy, Estimate
-from pysemwrap.engines.lavaan.requests import Input, doubles, integers
+from pysemwrap.engines.lavaan.requests import Input, doubles
 from pysemwrap.engines.lavaan.sandwich import Sandwich
 from pysemwrap.errors import FitError
 from pysemwrap.model.method import Method
 from pysemwrap.model.sample import Sample
 from pysemwrap.model.table import Table
 from pysemwrap.stats.blocks import Inverse
-from pysemwrap.stats.categorical import CategoricalDiscrepancy
 from pysemwrap.stats.discrepancy import at_values
-from pysemwrap.stats.normal import NormalDiscrepancy
 
 
 class LavaanSession:
     def __init__(self, sample: Sample, method: Method, data: Discrepancy) -> None:
         self.sample, self.method, self.data = sample, method, data
-        # lavaan misreads the summary statistics of a mix of ordinal and continuous items.
-        ordinal = all(sample.n_categories)
-        polychorics = data if isinstance(data, CategoricalDiscrepancy) and ordinal else None
-        self._for_estimates = Input(sample, replace(method, scaled=False), polychorics)
-        self._for_inference = Input(sample, method, polychorics)
-        self._sandwich = None
-        usual_mlr = method.estimator == "MLR" and method.likelihood == "normal"
-        if isinstance(data, NormalDiscrepancy) and (method.estimator == "ML" or usual_mlr):
-            self._sandwich = Sandwich(sample, data)
+        self._input = Input(sample, replace(method, scaled=False), data.groups)
+        self._sandwich = Sandwich(sample, data)
 
     def fit(self, table: Table, start: Array) -> Estimate:
         failure = Estimate(start, False, np.full(table.n_groups, np.nan))
@@ -38,7 +29,7 @@ class LavaanSession:
             basis = doubles(self._basis(table, start).T)
         except np.linalg.LinAlgError:
             return failure
-        reply = self._for_estimates.ask("fit", table.layout, start, basis=basis)
+        reply = self._input.ask("fit", table.layout, start, basis=basis)
         said = reply.get("error", []) + reply["warnings"]
         failure = replace(failure, messages=tuple(" ".join(text.split()) for text in said))
         if "error" in reply:
@@ -53,7 +44,7 @@ class LavaanSession:
                 " please report this."
             )
         try:
-            traces = self._traces(table, values) if self.method.scaled else (math.nan, math.nan)
+            traces = self._sandwich.traces(table, values) if self.method.scaled else (math.nan,) * 2
         except np.linalg.LinAlgError:
             return replace(failure, values=values)
         return Estimate(values, True, chisq, *traces, failure.messages)
@@ -74,31 +65,9 @@ class LavaanSession:
 
     def trace(self, table: Table, values: Array) -> float:
         try:
-            return self._traces(table, values)[0]
+            return self._sandwich.traces(table, values)[0]
         except np.linalg.LinAlgError:
             return math.nan
 
-    def _traces(self, table: Table, values: Array) -> tuple[float, float]:
-        if self._sandwich:
-            return self._sandwich.trace(table, values), math.nan
-        reply = self._for_inference.ask(
-            "scaling", table.layout, values, ids=integers(table.ids + 1)
-        )
-        if "error" in reply:
-            raise np.linalg.LinAlgError(reply["error"][0])
-        df = table.df
-        scaling, shift = (reply["scaling"][0], reply["shift"][0]) if df else (0.0, 0.0)
-        second = df * scaling**2 if self.method.estimator == "WLSMV" else math.nan
-        return (df - shift) * scaling, second
-
     def covariance(self, table: Table, values: Array) -> Array:
-        if self._sandwich:
-            return self._sandwich.covariance(table, values)
-        reply = self._for_inference.ask(
-            "covariance", table.layout, values, ids=integers(table.ids + 1)
-        )
-        cov = np.zeros((table.n_ids + 1, table.n_ids + 1))
-        cov[:-1, :-1] = (
-            np.nan if "error" in reply else np.reshape(reply["covariance"], (table.n_ids, -1))
-        )
-        return cov[table.ids[:, :, None], table.ids[:, None, :]]
+        return self._sandwich.covariance(table, values)

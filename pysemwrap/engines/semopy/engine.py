@@ -1,6 +1,5 @@
 """The semopy engine: joint estimation, scaling and standard errors, block by block."""
 
-import math
 from functools import cache, partial
 from importlib.metadata import version
 
@@ -21,6 +20,7 @@ from pysemwrap.stats.blocks import Inverse
 from pysemwrap.stats.categorical import CategoricalPoint
 from pysemwrap.stats.discrepancy import At, Point
 from pysemwrap.stats.normal import NormalPoint
+from pysemwrap.stats.scaling import Parts
 
 
 class SemopyEngine:
@@ -95,8 +95,6 @@ class SemopySession:
         return blocks * self.method.variance_inflation(self.sample.sizes)
 
     def _traces(self, table: Table, point: Point) -> tuple[float, float]:
-        """tr(U Gamma), and for the scaled-and-shifted test tr(U Gamma U Gamma)."""
-        inverse, meat = Inverse(table, point.bread()), point.meat()
         if isinstance(point, NormalPoint):
             total = 0.0
             for normal, cov in zip(point.data.groups, point.model.cov, strict=True):
@@ -105,7 +103,7 @@ class SemopySession:
                 else:
                     normal.trace = normal.trace or normal.unrestricted_trace()
                     total += normal.trace
-            return total - inverse.trace(meat), math.nan
+            return Parts(point.bread(), point.meat(), total).traces(table)
         assert isinstance(point, CategoricalPoint)
         total, squares, twice = 0.0, 0.0, []
         for group, weight, weighted in zip(
@@ -115,7 +113,4 @@ class SemopySession:
             squares += weight @ group.gamma**2 @ weight
             spread = group.gamma @ weighted
             twice.append(group.group.n * (spread.T * weight) @ spread)
-        second = (
-            squares - 2 * inverse.trace(np.array(twice)) + (inverse.sandwich(meat) * meat).sum()
-        )
-        return total - inverse.trace(meat), float(second)
+        return Parts(point.bread(), point.meat(), total, np.array(twice), squares).traces(table)
