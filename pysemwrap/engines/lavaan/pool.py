@@ -96,7 +96,7 @@ class Pool:
             os.register_at_fork(after_in_child=self._disown)
 
     def _reset(self) -> None:
-        self._lock, self._starting = threading.Lock(), threading.Lock()
+        self._lock, self._starting = threading.Condition(), threading.Lock()
         self._seats = threading.Semaphore(_SEATS)
         self._growing = 0
         self.idle: list[Worker] = []
@@ -152,6 +152,8 @@ class Pool:
         """Start one more worker, unless there are this many."""
         with self._lock:
             if self.size >= min(size, _SEATS):
+                # Were the caller to borrow before they are ready, it would start one too many.
+                self._lock.wait_for(lambda: not self._growing)
                 return
             self._growing += 1
         try:
@@ -159,6 +161,7 @@ class Pool:
         finally:
             with self._lock:
                 self._growing -= 1
+                self._lock.notify_all()
 
     def version(self) -> str:
         with self._starting:
