@@ -13,14 +13,13 @@ import psutil
 def watch(command):
     """Seconds, peak MB and the output of a command. Exit code 1 is a finding, not a failure."""
     with tempfile.TemporaryFile("w+") as output:
-        began, peak = time.perf_counter(), 0
+        began, peak, children = time.perf_counter(), 0, set()
         process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(
-                    peak,
-                    sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]),
-                )
+                # R forks briefly to run a shell command, which would count its memory twice.
+                earlier, children = children, set(process.children(recursive=True))
+                peak = max(peak, sum(p.memory_info().rss for p in [process, *earlier & children]))
             time.sleep(0.05)
         seconds = time.perf_counter() - began
         if process.returncode > 1:

@@ -38,7 +38,7 @@ new_sample <- function(sent) {
   names <- paste0("v", seq_along(sent$categories))
   input <- if (is.null(sent$rows)) from_statistics(sent, names) else from_rows(sent, names)
   list2env(list(input = input, options = sent$options, n_groups = length(sent$sizes),
-                ordinal = names[sent$categories > 0], objects = list()))
+                ordinal = names[sent$categories > 0]))
 }
 
 from_rows <- function(sent, names) {
@@ -98,53 +98,58 @@ run_lavaan <- function(sample, arguments) {
 
 # Estimation --------------------------------------------------------------------------------------
 
-# A model in which every parameter is free. All levels, pairs and resamples share it.
+# A lavaan object without data, in which every parameter is free. All levels and resamples share it.
 open_model <- function(request, sample) {
   if (is.null(models[[request$model]])) {
     if (length(models) > 50) rm(list = ls(models), envir = models)
-    table <- parameter_table(request, sample)
-    built <- run_lavaan(sample, c(list(table, do.fit = FALSE), sample$options, lean))
-    options <- utils::modifyList(built@Options, list(se = "none", test = "none"))
-    models[[request$model]] <- structure(
-      list(slotOptions = options, slotParTable = built@ParTable, slotModel = built@Model),
-      n_moments = lavaan::lav_partable_ndat(built@ParTable))
+    built <- run_lavaan(sample, c(list(parameter_table(request, sample), do.fit = FALSE), sample$options, lean))
+    built@Options[c("se", "test", "observed.information")] <- list("none", "none", c("h1", "h1"))
+    built@optim$converged <- TRUE
+    built@call <- quote(lavaan())
+    # lavaan looks here for the table's variable names before it works them out again.
+    attributes(built@ParTable)[names(built@pta)] <- built@pta
+    models[[request$model]] <- with_data(built, methods::new("lavData"), methods::new("lavSampleStats"), list())
   }
   model <- models[[request$model]]
-  model$slotModel <- lavaan::lav_model_set_parameters(model$slotModel, request$values)
+  model@Model <- lavaan::lav_model_set_parameters(model@Model, request$values)
+  model@optim$x <- request$values
   model
 }
+
+with_data <- function(model, data, statistics, h1) {
+  model@Data <- data
+  model@SampleStats <- statistics
+  model@h1 <- h1
+  model
+}
+
+slots_of <- function(model) list(slotOptions = model@Options, slotParTable = model@ParTable, slotModel = model@Model)
 
 # lavaan meets linear constraints by searching over x = K z + k0. Python's K holds the table's
 # equalities and fixed values, and its scale lets the optimiser arrive in a few steps.
 fit <- function(request, sample) {
   model <- open_model(request, sample)
   basis <- matrix(request$basis, length(request$values))
-  model$slotModel@eq.constraints <- TRUE
-  model$slotModel@eq.constraints.K <- basis
-  model$slotModel@eq.constraints.k0 <- request$values
-  model$slotOptions$do.fit <- TRUE
-  model$slotOptions$control <- list(iter.max = 500L * (1L + sample$n_groups))
-  found <- run_lavaan(sample, model)
+  model@Model@eq.constraints <- TRUE
+  model@Model@eq.constraints.K <- basis
+  model@Model@eq.constraints.k0 <- request$values
+  model@Options$do.fit <- TRUE
+  model@Options$control <- list(iter.max = 500L * (1L + sample$n_groups))
+  found <- run_lavaan(sample, slots_of(model))
+  n_moments <- lavaan::lav_partable_ndat(found@ParTable)
   n <- unlist(found@SampleStats@nobs) - (found@Options$likelihood == "wishart")
   list(converged = as.double(found@optim$converged), estimates = found@optim$x,
-       chisq = as.double(2 * n * found@optim$fx.group), df = as.double(attr(model, "n_moments") - ncol(basis)))
+       chisq = as.double(2 * n * found@optim$fx.group), df = as.double(n_moments - ncol(basis)))
 }
 
 # One group ---------------------------------------------------------------------------------------
 
-# lavaan's object at the values sent. It is built once, as that takes longer than what is asked of it.
+# The model on this sample. Joining the two is far quicker than another call of lavaan().
 evaluate <- function(request, sample) {
   model <- open_model(request, sample)
-  if (is.null(sample$objects[[request$model]])) {
-    model$slotOptions$optim.force.converged <- TRUE
-    model$slotOptions$observed.information <- c("h1", "h1")
-    sample$objects[[request$model]] <- run_lavaan(sample, model)
-  }
-  found <- sample$objects[[request$model]]
-  found@Model <- model$slotModel
-  found@implied <- lavaan::lav_model_implied(model$slotModel)
-  found@optim$x <- request$values
-  found
+  if (is.null(sample$input$slotData)) run_lavaan(sample, slots_of(model))
+  model@implied <- lavaan::lav_model_implied(model@Model)
+  with_data(model, sample$input$slotData, sample$input$slotSampleStats, sample$input$sloth1)
 }
 
 moments <- function(request, sample) {
