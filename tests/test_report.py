@@ -145,6 +145,36 @@ def test_json_opens_again(awkward, tmp_path):
         sw.load_report(tmp_path / "later.json")
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"title": None},
+        {"results": None},
+        {"blocks": [{"block": "paragraph", "text": 3}]},
+        {
+            "blocks": [
+                {"block": "table", "title": "", "headers": [], "formats": ["P"], "rows": [[1]]}
+            ]
+        },
+    ],
+)
+def test_an_edited_report_is_refused_when_opened(awkward, tmp_path, edit):
+    (tmp_path / "edited.json").write_text(json.dumps(awkward.to_dict() | edit))
+    with pytest.raises(sw.FileError, match="unedited file"):
+        sw.load_report(tmp_path / "edited.json")
+
+
+def test_word_keeps_a_minus_with_its_number(tmp_path):
+    path = sw.Report("d = -0.81 [-.9, -0.7] in wave-1.2, pages 3-4").save(tmp_path / "minus.docx")
+    text = docx.Document(path).paragraphs[-1].text
+    assert text.replace("\N{MINUS SIGN}", "~") == "d = ~0.81 [~.9, ~0.7] in wave-1.2, pages 3-4"
+
+
+def test_the_summary_says_what_was_done_to_the_items(pupils):
+    report = str(quick(pupils, reverse=["x2"]).analyze())
+    assert "Reversed as" in report.split("Text for a paper")[0]
+
+
 def test_stored_files_of_format_version_1_still_open(tmp_path):
     stored = Path(__file__).with_name("stored")
     assert "Factor means may be compared" in sw.load_report(stored / "report-v1.json").save(

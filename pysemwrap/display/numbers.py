@@ -1,6 +1,7 @@
 """Numbers as APA style prints them, and as JSON can hold them."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -47,6 +48,11 @@ def p_text(value: Any) -> str:
 
 def p_phrase(value: float) -> str:
     return "p < .001" if value < 0.001 else f"p = {index(value)}"
+
+
+def true_minus(prose: str) -> str:
+    """A hyphen is lost beside a drawn line, and Word may end a line between it and its number."""
+    return re.sub(r"(?<![^ (\[])-(?=\d*\.\d)", "\N{MINUS SIGN}", prose)
 
 
 def count(value: Any) -> str:

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, FancyArrowPatch, Rectangle
 
 from pysemwrap.display.canvas import BLUE, GREY, ORANGE, WIDTH, Chart, Data, short
-from pysemwrap.display.numbers import number
+from pysemwrap.display.numbers import number, true_minus
 
 _ITEM_X, _ITEM_WIDTH, _FACTOR_WIDTH = 3.75, 1.25, 1.0  # inches
 _MOST_LABELLED_ARCS = 10
@@ -76,7 +76,8 @@ class _Sheet:
         self.axis.add_patch(FancyArrowPatch(start, end, arrowstyle=heads, mutation_scale=7, **look))
 
     def _value(self, x: float, y: float, estimate: float | None, freed: bool = False) -> None:
-        self._note(x, y, number(estimate).replace("0.", ".", 1), ORANGE if freed else "black")
+        text = true_minus(number(estimate).replace("0.", ".", 1))
+        self._note(x, y, text, ORANGE if freed else "black")
 
     def _note(self, x: float, y: float, text: str, colour: str, side: str = "center") -> None:
         box = {"color": "white", "pad": 0.3}

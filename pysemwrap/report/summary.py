@@ -35,6 +35,7 @@ def summary(found: Findings) -> list[Block]:
             Paragraph("What limits these conclusions:"),
             *(Paragraph(f"• {text}") for text in limits),
         ]
+    shown += paragraphs(found.ladder.context.notes, "note")
     return shown + paragraphs(
         [f"The {name} analysis failed: {message}" for name, message in found.failures.items()],
         "warning",

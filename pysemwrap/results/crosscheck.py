@@ -9,9 +9,9 @@ from pysemwrap.display.result import Result
 from pysemwrap.results.ladder import Ladder
 
 SHARED = (
-    "Both engines use one parameter table and the same formulas for fit indices, difference tests"
-    " and rules, so their agreement cannot vouch for those; the test suite checks them against"
-    " plain lavaan scripts."
+    "Both engines use one parameter table and the same formulas for joining the groups, fit"
+    " indices, difference tests and rules, so their agreement cannot vouch for those; the test"
+    " suite checks them against plain lavaan scripts."
 )
 
 

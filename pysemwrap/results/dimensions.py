@@ -107,7 +107,7 @@ class Dimensions(Result):
     def figures(self) -> list[Figure]:
         shape = len(self.n_factors), -1
         data = {
-            "cells": [str(cell) for cell in self.n_factors],
+            "cells": list(map(self.context.name, self.n_factors)),
             "observed": self.eigenvalues["eigenvalue"].to_numpy().reshape(shape)[:, :12],
             "random": self.eigenvalues["random"].to_numpy().reshape(shape)[:, :12].max(0),
         }

@@ -1,8 +1,9 @@
 """The whole document and every result's numbers as versioned JSON, which can be read back."""
 
 import json
+from typing import Any
 
-from pysemwrap.display.blocks import Code, Figure, Heading, Paragraph, Table
+from pysemwrap.display.blocks import Block, Code, Figure, Heading, Paragraph, Table
 from pysemwrap.display.numbers import plain
 from pysemwrap.errors import FileError
 from pysemwrap.report.document import Document, Output
@@ -38,13 +39,25 @@ def read(text: str, name: str) -> Document:
                 f"{name!r} has format version {stored['version']}, and this pysemwrap reads up to"
                 f" {VERSION}. Upgrade it."
             )
-        return Document(
-            stored["title"],
-            [_BLOCKS[block.pop("block")](**block) for block in stored["blocks"]],
-            stored["results"],
-        )
+        return _document(stored)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise FileError(
-            f"{name!r} is not a report saved by pysemwrap. Use a file written by"
+            f"{name!r} is not a report as pysemwrap saved it. Use an unedited file written by"
             " report.save('name.json')."
         ) from None
+
+
+def _document(stored: dict[str, Any]) -> Document:
+    """Checked now, so that an edited file does not fail midway through a later save."""
+    from pydantic import TypeAdapter  # slow to import, and only reading needs it
+
+    readers: dict[str, TypeAdapter[Block]] = {
+        name: TypeAdapter(kind) for name, kind in _BLOCKS.items()
+    }
+    blocks = [readers[block["block"]].validate_python(block) for block in stored["blocks"]]
+    for block in blocks:
+        if isinstance(block, Table):
+            _ = block.texts  # raises where a cell does not suit its format
+    return Document(
+        TypeAdapter(str).validate_python(stored["title"]), blocks, dict(stored["results"])
+    )

@@ -12,6 +12,7 @@ from docx.shared import Inches, Pt, RGBColor
 
 from pysemwrap.display.blocks import Code, Figure, Heading, Paragraph, Table
 from pysemwrap.display.figures import image
+from pysemwrap.display.numbers import true_minus
 from pysemwrap.display.terminal import printable
 from pysemwrap.report.document import Document, Output
 from pysemwrap.report.writers.widths import fit_columns
@@ -83,7 +84,7 @@ def write(document: Document, stem: str) -> Output:
             case Paragraph():
                 lead = block.lead and f"{block.lead}. "
                 shape = _paragraph(
-                    word, lead, block.text, 9.5 if block.tone == "note" else 11
+                    word, lead, true_minus(block.text), 9.5 if block.tone == "note" else 11
                 ).paragraph_format
                 if block.tone == "reference":
                     shape.left_indent, shape.first_line_indent = Inches(0.5), Inches(-0.5)
